@@ -24,10 +24,14 @@ class Batch:
     applied: Applied = field(init=False)
     scope: Scope = field(init=False)
     # From index
+    probes: Array = field(init=False)
+    """The records that look for links, sorted."""
     view: View = field(init=False)
     entries: Array = field(init=False)
     # From match
     candidates: tuple[Array, Array] = field(init=False)
+    compared: int = 0
+    """How many candidates were scored, here or on shards."""
     links: Links = field(init=False)
     # From group
     outcome: Outcome | None = None

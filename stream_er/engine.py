@@ -5,7 +5,6 @@ Every call runs inside the caller's transaction, and the engine keeps no state o
 
 from collections.abc import Iterator
 
-import msgspec
 import numpy as np
 
 from stream_er.arrays import NOTHING, among, distinct, pack, unpack
@@ -17,14 +16,17 @@ from stream_er.entities.narrate import Narrator
 from stream_er.entities.regroup import Scope, regroup
 from stream_er.events import Cause, Event
 from stream_er.index.candidates import block_entries
-from stream_er.index.view import View, load_view, view_of
+from stream_er.index.lookups import LOOKUPS, Lookup, asked_view
+from stream_er.index.view import view_of
+from stream_er.learning.models import Models
 from stream_er.learning.rollout import Rollout, Trained
+from stream_er.learning.trainer import train
 from stream_er.matching.score import log_odds
 from stream_er.records import Record
 from stream_er.settings import Settings
 from stream_er.status import Status, status_of
 from stream_er.store.changes import apply_changes
-from stream_er.store.database import Store
+from stream_er.store.database import Entry, Store
 from stream_er.store.decisions import Decisions
 from stream_er.store.facts import changing_facts, read_facts
 from stream_er.store.records import Records
@@ -39,7 +41,10 @@ class Engine:
         self.store, self.settings = store, settings
         self.records, self.decisions, self.graph = Records(store), Decisions(store), Graph(store)
         self.rollout = Rollout(store, settings)
-        self.models = self.rollout.models
+
+    @property
+    def models(self) -> Models:
+        return self.rollout.models
 
     def run(self, batch: Batch) -> Batch:
         for stage in (self.intake, self.index, self.match, self.group):
@@ -81,6 +86,7 @@ class Engine:
         entries = index.insert(written)
         batch.view = written.including(self.records, np.concatenate([batch.scope.rematched, batch.scope.revisited]))
         batch.entries = entries if batch.view is written else block_entries(batch.view)
+        batch.probes = batch.view.numbers
 
         if facts.incoming is not None and len(applied.gone):
             index, model = self.rollout.matcher_beside(facts.incoming, facts.model), self.models[facts.incoming]
@@ -89,29 +95,31 @@ class Engine:
             index.insert(view_of(applied.numbers[:back], applied.profiles[:back], model))
 
     def match(self, batch: Batch) -> None:
-        """Find each record's candidates and score them. A pair is found from its later record."""
-        view, scope = batch.view, batch.scope
-        matcher = self.rollout.matcher(read_facts(self.store).model)
-        below = np.where(among(view.numbers, scope.rematched), LOW, view.numbers)
-        later, earlier = matcher.candidates(view, batch.entries, below)
-        if len(scope.rematched):
-            later, earlier = unpack(distinct(pack(np.maximum(later, earlier), np.minimum(later, earlier))))
-        decided = self._decided_links(view, below)
+        """Link the records: by their scores, except where a user has decided."""
+        below = np.where(among(batch.probes, batch.scope.rematched), LOW, batch.probes)
+        decided = self._decided_links(batch.probes, below)
+        links = self.scored_links(batch, below)
+        if len(decided.a):
+            undecided = links.only(~among(pack(links.a, links.b), pack(decided.a, decided.b)))
+            links = Links(*map(np.concatenate, zip(undecided, decided, strict=True)))
+        batch.links = links
 
+    def scored_links(self, batch: Batch, below: Array, *, inserted: bool = True) -> Links:
+        """Find each record's candidates, which are numbered `below`, and keep those that score well enough."""
+        view, matcher = batch.view, self.rollout.matcher(read_facts(self.store).model)
+        later, earlier = matcher.candidates(view, batch.entries, below, inserted=inserted)
+        if (below != view.numbers).any():
+            later, earlier = unpack(distinct(pack(np.maximum(later, earlier), np.minimum(later, earlier))))
         view = batch.view = view.including(self.records, np.concatenate([later, earlier]))
         wanted = view.holds(later) & view.holds(earlier) & (later != earlier)
-        if len(decided.a):
-            wanted &= ~among(pack(later, earlier), pack(decided.a, decided.b))
         later, earlier = later[wanted], earlier[wanted]
         if self.settings.link:
             sources = view.table.rows["source"]
             across = sources[view.rows(later)] != sources[view.rows(earlier)]
             later, earlier = later[across], earlier[across]
-        batch.candidates = later, earlier
+        batch.candidates, batch.compared = (later, earlier), len(later)
         scores = matcher.score(view, view.rows(later), view.rows(earlier))
-        kept = scores >= log_odds(self.settings.threshold) - WEAK_MARGIN
-        scored = Links(later[kept], earlier[kept], scores[kept])
-        batch.links = Links(*map(np.concatenate, zip(scored, decided, strict=True)))
+        return Links(later, earlier, scores).only(scores >= log_odds(self.settings.threshold) - WEAK_MARGIN)
 
     def group(self, batch: Batch) -> None:
         """Regroup the records that the new links reach, and store the entities."""
@@ -133,11 +141,11 @@ class Engine:
     def _verdicts(self, key: str) -> dict[str, bool]:
         return self.decisions.implied(key, lambda other: not self.records.find({other}))
 
-    def _decided_links(self, view: View, below: Array) -> Links:
+    def _decided_links(self, numbers: Array, below: Array) -> Links:
         verdicts: dict[tuple[int, int], bool] = {}
-        keys = self.records.keys(view.numbers) if len(self.decisions) else []
+        keys = self.records.keys(numbers) if len(self.decisions) else []
         named = self.decisions.narrow(keys)
-        for number, key, bound in zip(view.numbers.tolist(), keys, below.tolist(), strict=False):
+        for number, key, bound in zip(numbers.tolist(), keys, below.tolist(), strict=False):
             if key in named and (implied := self._verdicts(key)):
                 for other, record in self.records.find(implied).values():
                     if other < bound:
@@ -159,15 +167,25 @@ class Engine:
     def training_due(self, idle_seconds: float) -> bool:
         return self.rollout.training_due(idle_seconds)
 
-    def propose(self, trained: bytes) -> None:
-        self.rollout.propose(msgspec.msgpack.decode(trained, type=Trained))
+    def train(self) -> Trained:
+        """Reads only, so it can run in a process beside the one that writes."""
+        return train(self.store, self.records, self.settings)
 
     def record(self, key: str) -> Record | None:
         found = self.records.find({key})
-        return found[key].record if found else None
+        return self.records.get(np.array([found[key].number]))[0] if found else None
+
+    def look_up(self, lookup: Lookup, asked: list[bytes], argument: int = 0) -> Array:
+        """Ask the serving model's index about these profiles."""
+        serving = read_facts(self.store).model
+        return LOOKUPS[lookup](self.rollout.matcher(serving), asked_view(asked, self.models[serving]), argument)
 
     def status(self) -> Status:
         return status_of(self.store, self.rollout)
+
+    def journals(self) -> list[list[Entry]]:
+        """What this transaction has to publish: for the changelog, then for each shard's log. Call it last."""
+        return [list(dict(self.store.journal or ()).items())]
 
     def rebuild(self) -> Iterator[int]:
         """Derive all else from the primary tables, in transactions of its own. Yields the count of records done."""
@@ -180,9 +198,12 @@ class Engine:
                     with changing_facts(self.store) as facts:
                         facts.indexed = 0
                     return
-                records, model = self.records.get(numbers), read_facts(self.store).model
-                self.records.derive(numbers, records, profiles(records), newest=True)
-                self.rollout.matcher(model).insert(load_view(self.records, numbers, self.models[model]))
+                self._derive(numbers)
                 memberships.append(pack(self.graph.nodes(numbers).entities, numbers))
             following, done = int(numbers[-1]) + 1, done + len(numbers)
             yield done
+
+    def _derive(self, numbers: Array) -> None:
+        records = self.records.get(numbers)
+        self.records.derive(numbers, records, profiles(records), newest=True)
+        self.rollout.index(read_facts(self.store).model, numbers)

@@ -19,3 +19,7 @@ class ContradictionError(InputError):
 
 class StateError(UserError):
     """The state folder, the broker or a topic is not as it must be."""
+
+
+class UnavailableError(StateError):
+    """A shard or the lead is starting or out of reach. The same call may work later."""

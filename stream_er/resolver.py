@@ -16,7 +16,6 @@ from stream_er.entities.graph import entity_id
 from stream_er.entities.regroup import Scope
 from stream_er.events import Event
 from stream_er.intake import to_record
-from stream_er.learning.trainer import train
 from stream_er.queries.collection import Collection
 from stream_er.queries.operations import Command, Export, Query
 from stream_er.records import Decision, Deletion, Record
@@ -90,7 +89,7 @@ class Resolver(Collection):
         events = self._repair()
         with self._store.transaction():
             if self.engine.rollout.is_stale(read_facts(self._store)):
-                self.engine.rollout.propose(train(self._store, self.settings))
+                self.engine.rollout.propose(self.engine.train())
         return events + self._repair()
 
     def resolve(
@@ -129,7 +128,7 @@ class Resolver(Collection):
             engine.intake(batch)
             batch.changes = ()
             progress("training", 0, total)
-            engine.rollout.propose(train(self._store, self.settings))
+            engine.rollout.propose(engine.train())
             engine.rollout.adopt_at_once()
             for start in range(0, len(batch.scope.new), _MOST_AT_ONCE):
                 progress("matching", start, total)

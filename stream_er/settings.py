@@ -74,6 +74,10 @@ class Settings(Input, frozen=True, kw_only=True):
     """What callers of the HTTP API must present. Any address but loopback needs one."""
     accept_gaps: bool = False
     """Let a worker go on past input that expired unread, or a topic that was recreated."""
+    shards: Annotated[int, Meta(ge=1, le=64)] = 1
+    """How many parts the records and their index are divided into, for workers to share."""
+    takeover_seconds: Annotated[int, Meta(ge=1, le=1800)] = 30
+    """How long a worker may be silent before the others take its shards."""
     tls: bool | None = None
     """Unless set, on with `tls_ca`, `tls_cert` or a SASL user."""
     tls_ca: str | None = None

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command("topics")
-@with_settings("bootstrap", "name")
+@with_settings("bootstrap", "name", "shards")
 @topic_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--check", is_flag=True, help="Compare the cluster's topics with these instead. Changes nothing.")
@@ -95,7 +95,7 @@ def backup(settings: Settings, folder: Path) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, exists=True, file_okay=False))
-@with_settings("bootstrap", "name", "state")
+@with_settings("bootstrap", "name", "state", "shards")
 @topic_option
 def restore(settings: Settings, folder: Path, topics: tuple[str, ...]) -> None:
     """Put the backup in DIR into a new state folder, for a worker to start from.

@@ -19,6 +19,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "source": {"metavar": "COLUMN", "help": "The column that holds the source.  [default: source]"},
     "link": {"is_flag": True, "default": None, "help": "Match only across sources."},
     "accept_gaps": {"is_flag": True, "default": None, "help": "Go on past expired input or a recreated topic."},
+    "shards": {"type": int, "metavar": "N", "help": "The shards that the workers share.  [default: 1]"},
     "method": {"type": click.Choice(["default", "cde", "dysimii"]), "help": "Use one published method alone."},
 }
 _SHARED = ("bootstrap", "name", "state", "http", "id", "source", "link", "method")

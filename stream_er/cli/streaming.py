@@ -14,7 +14,7 @@ from stream_er.cli.options import Command, with_settings
 from stream_er.errors import InputError
 from stream_er.settings import Input, Settings
 
-_WORKER_SETTINGS = ("name", "state", "http", "id", "source", "link", "method", "accept_gaps")
+_WORKER_SETTINGS = ("name", "state", "http", "id", "source", "link", "method", "shards", "accept_gaps")
 
 topic_option = click.option(
     "--topic", "topics", multiple=True, metavar="TOPIC", help="Also read records from this topic. May be repeated."

@@ -64,11 +64,16 @@ class Index:
             probes = pack(keys, below[view.rows(numbers)])
         probe, mates = self._blocks.before(probes, block_limit(view.model))
 
-        values, rows = view.table.values, value_rows(view.table)
-        positions = np.flatnonzero(view.model.selective[values["slot"]] & (values["word"] < values["word_end"]))
+        positions, rows = selective_values(view), value_rows(view.table)
         hits = self.values.neighbours(view, positions, below[rows[positions]], BLOCK_LIMIT, inserted=inserted)
         pairs = [pack(entries[probe], mates), pack(view.numbers[rows[hits.asked]], hits.found)]
         return unpack(distinct(np.concatenate(pairs)))
+
+
+def selective_values(view: View) -> Array:
+    """The positions of the values that are looked up in DySimII."""
+    values = view.table.values
+    return np.flatnonzero(view.model.selective[values["slot"]] & (values["word"] < values["word_end"]))
 
 
 def block_entries(view: View) -> Array:

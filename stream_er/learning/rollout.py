@@ -79,13 +79,13 @@ class Rollout:
             facts.trained_records = trained.records
             if trained.model == self.models.encoded(facts.model):
                 if not facts.pinned:
-                    self._begin(facts, facts.model)  # an incoming model is out of date now
+                    self.begin(facts, facts.model)  # an incoming model is out of date now
                 return
             established = is_established(self.models[facts.model], trained.records)
             held = facts.pinned or (established and trained.regrouped > self._settings.regroup_limit)
             number = self.models.add(trained.model, trained.records, trained.regrouped, held=held)
             if not held:
-                self._begin(facts, number)
+                self.begin(facts, number)
             for info in self.models.list()[:-_KEPT_MODELS]:
                 if info.number not in (facts.model, facts.incoming):
                     self.models.delete(info.number)
@@ -96,7 +96,7 @@ class Rollout:
             number = facts.model if number is None else number
             if number:
                 self.models.put_info(msgspec.structs.replace(self.models.info(number), held=False))
-            self._begin(facts, number)
+            self.begin(facts, number)
             facts.pinned = True
 
     def unpin(self) -> None:
@@ -112,9 +112,10 @@ class Rollout:
             raise InputError(f"no model before model {present} is kept")
         self.pin(earlier[-1])
 
-    def _begin(self, facts: Facts, number: int) -> None:
+    def begin(self, facts: Facts, number: int) -> None:
+        """Start this model's roll-out in place of any other. The serving model needs none."""
         if facts.incoming is not None:
-            self.matcher_beside(facts.incoming, facts.model).drop()
+            self._drop_index(facts.incoming, facts.model)
         facts.incoming, facts.indexed = None if number == facts.model else number, 0
 
     def adopt_at_once(self) -> None:
@@ -125,16 +126,33 @@ class Rollout:
 
     def index_more(self, size: int) -> None:
         with changing_facts(self._store) as facts:
-            assert facts.incoming is not None
             numbers = self._records.numbers_from(facts.indexed, size)
-            view = load_view(self._records, numbers, self.models[facts.incoming])
-            self.matcher_beside(facts.incoming, facts.model).insert(view)
-            if len(numbers) == size:
-                facts.indexed = int(numbers[-1]) + 1
-                return
-            self.matcher_beside(facts.model, facts.incoming).drop()
-            facts.model, facts.incoming = facts.incoming, None
-            facts.revisited, facts.revisit_end = 0, facts.next_record
+            self.index_incoming(facts, numbers)
+            if len(numbers) < size:
+                self.switch(facts)
+
+    def index(self, number: int, numbers: Array) -> None:
+        """Enter stored records in the index of a model that has none beside it."""
+        self.matcher(number).insert(load_view(self._records, numbers, self.models[number]))
+
+    def index_incoming(self, facts: Facts, numbers: Array) -> None:
+        assert facts.incoming is not None
+        if len(numbers):
+            self._index_beside(facts.incoming, facts.model, numbers)
+            facts.indexed = int(numbers[-1]) + 1
+
+    def switch(self, facts: Facts) -> None:
+        """Let the incoming model score, once its index is whole."""
+        assert facts.incoming is not None
+        self._drop_index(facts.model, facts.incoming)
+        facts.model, facts.incoming = facts.incoming, None
+        facts.revisited, facts.revisit_end = 0, facts.next_record
+
+    def _index_beside(self, number: int, serving: int, numbers: Array) -> None:
+        self.matcher_beside(number, serving).insert(load_view(self._records, numbers, self.models[number]))
+
+    def _drop_index(self, number: int, kept: int) -> None:
+        self.matcher_beside(number, kept).drop()
 
     def next_to_revisit(self, size: int) -> Array:
         with changing_facts(self._store) as facts:

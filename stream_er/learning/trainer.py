@@ -1,9 +1,7 @@
 """From a stored collection to a model."""
 
 import math
-from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from stream_er.arrays import among, distinct, pack, tally, unpack
@@ -29,18 +27,8 @@ _PAIRS = 160_000
 _POSTINGS = 24_000_000
 
 
-def train_folder(folder: Path, settings: Settings) -> bytes:
-    """For a process beside the one that writes. The result is for `Engine.propose`."""
-    store = Store(folder, readonly=True)
-    try:
-        with store.transaction(write=False):
-            return msgspec.msgpack.encode(train(store, settings))
-    finally:
-        store.close()
-
-
-def train(store: Store, settings: Settings) -> Trained:
-    records, facts = Records(store), read_facts(store)
+def train(store: Store, records: Records, settings: Settings) -> Trained:
+    facts = read_facts(store)
     if settings.method != "default":
         return Trained(train_method(store, settings).encode(), len(records), facts.changes, facts.decisions, 0.0)
     sample, regrouped = draw_sample(records), 0.0

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from stream_er.arrays import among, distinct, unpack
+from stream_er.arrays import among, unpack
 from stream_er.blocking.keys import key_entries, plan
 from stream_er.compiled import Array
 from stream_er.engine import Engine
@@ -13,7 +13,6 @@ from stream_er.errors import InputError
 from stream_er.index.view import View
 from stream_er.matching.lexicon import UNSEEN
 from stream_er.matching.score import log_odds
-from stream_er.methods.matchers import Matcher
 from stream_er.queries.answers import Comparison, Explanation, Link, Member, Verdict
 from stream_er.queries.comparisons import comparisons
 from stream_er.queries.lookup import describe_links, find_record, load, members, rounded_probability
@@ -29,7 +28,7 @@ def explain(engine: Engine, first: str, second: str) -> Explanation:
     rows, facts = view.rows(numbers), read_facts(engine.store)
     score = float(matcher.score(view, rows[:1], rows[1:])[0])
     lines = comparisons(engine, matcher, view, *numbers.tolist())
-    shared = _shared_keys(engine, matcher, view)
+    shared = _shared_keys(engine, view)
     path = _path(engine, *numbers.tolist()) if a.entity == b.entity else []
     decision = engine.decisions.implied(a.key, lambda _: True).get(b.key)
     if a.entity == b.entity:
@@ -95,17 +94,15 @@ def _why_not(
     return "never compared", f"They would match, but were never compared: {cause}."
 
 
-def _shared_keys(engine: Engine, matcher: Matcher, view: View) -> list[str]:
+def _shared_keys(engine: Engine, view: View) -> list[str]:
     """`view` holds the two records."""
     model, table, shared = view.model, view.table, []
     for key in model.keys:
         values, rows = unpack(key_entries(table, plan([key]), np.arange(2), np.arange(2)))
         if among(values[rows == 0], values[rows == 1]).any():
             shared.append(model.describe(key))
-    values = table.values[: table.rows["value_end"][0]]
-    positions = np.flatnonzero(model.selective[values["slot"]] & (values["word"] < values["word_end"]))
-    hits = matcher.values.neighbours(view, positions, np.full(len(positions), view.numbers[1] + 1), 1)
-    for value in values[distinct(hits.asked[hits.found == view.numbers[1]])]:
+    first = bytes(engine.records.profiles(view.numbers[:1])[0] or b"")
+    for value in table.values[engine.look_up("reaching", [first], int(view.numbers[1]))]:
         unseen = value["slot"] == UNSEEN
         name = engine.records.columns().get(value["attribute"], "?") if unseen else model.attribute(value["slot"]).name
         shared.append(f"equal or similar {name}")

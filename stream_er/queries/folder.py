@@ -1,6 +1,5 @@
 """A state folder, read while its owner may be writing."""
 
-from pathlib import Path
 from typing import TextIO, TypeVar
 
 from stream_er.engine import Engine
@@ -48,14 +47,3 @@ class Folder(Collection):
         return StateError(
             f"{self.settings.folder} is open for reading only; a worker's state is changed through --http"
         )
-
-
-def ask_folder(settings: Settings, query: Query[T]) -> T:
-    """This and the next are for a worker's side process."""
-    with Folder(settings) as folder:
-        return folder.ask(query)
-
-
-def export_folder(settings: Settings, export: Export, path: Path) -> int:
-    with Folder(settings) as folder, path.open("w", encoding="utf-8", newline="") as file:
-        return folder.write(export, file)

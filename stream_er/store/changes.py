@@ -29,11 +29,9 @@ def apply_changes(records: Records, facts: Facts, changes: Sequence[Change]) -> 
     stored = records.find({*(change.key for change in changes), *aliased.values()}) if len(records) else {}
     latest = _latest(records, changes, stored, aliased)
 
-    gone = sorted(found for key, found in stored.items() if latest.get(key, found.record) != found.record)
+    gone = sorted(found for key, found in stored.items() if key in latest and not records.is_same(found, latest[key]))
     gone_numbers = np.array([number for number, _ in gone], np.int64)
-    gone_profiles = [bytes(view or b"") for view in records.profiles(gone_numbers)] if gone else []
-    if gone:
-        records.remove(gone_numbers, [record for _, record in gone])
+    gone_profiles = records.remove(gone_numbers, [record for _, record in gone]) if gone else []
 
     replacing = {number: new for number, old in gone if (new := latest[old.key])}
     new_records = [record for key, record in latest.items() if record is not None and key not in stored]

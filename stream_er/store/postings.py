@@ -9,6 +9,7 @@ merge drops the pairs.
 """
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -76,6 +77,10 @@ class Postings:
         for run in self._runs() if len(entries) else ():
             _flip_if_held(run, entries, odd)
         return odd
+
+    def select(self, wanted: Callable[[Array], Array]) -> Array:
+        """The entries whose keys the function marks, sorted."""
+        return _settled([pack(NOTHING, 0), *(run[wanted(unpack(run)[0])] for run in self._runs())], EVERY)
 
     def _runs(self) -> list[Array]:
         # LMDB aligns a value only if it has pages of its own.

@@ -1,6 +1,6 @@
 """Records and their profiles by number, and the directory from keys and aliases to numbers."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 from itertools import chain, islice
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
-from stream_er.arrays import as_keys, pack
-from stream_er.compiled import Array
+from stream_er.arrays import as_keys, pack, unpack
+from stream_er.compiled import Array, mix_all
 from stream_er.records import Record, Version
 from stream_er.store.database import Store
 from stream_er.store.postings import Postings
@@ -58,6 +58,9 @@ class Records:
         listed = self._listed(self._by_alias, aliases)
         return {record.alias: record.key for _, record in listed if record.alias and record.alias in aliases}
 
+    def is_same(self, stored: Stored, record: Record | None) -> bool:
+        return stored.record == record
+
     def _listed(self, directory: Postings, names: Collection[str]) -> list[Stored]:
         if not (names and len(self)):
             return []
@@ -75,8 +78,10 @@ class Records:
     def profiles(self, numbers: Array) -> list[memoryview | None]:
         return self._profiles.views(as_keys(numbers))
 
-    def each_profile(self) -> Iterable[memoryview]:
-        return self._profiles.values()
+    def sampled(self, bound: float) -> tuple[Array, Array]:
+        """The *ranks*, which are hashes of keys, and the numbers of the records whose rank is within the bound."""
+        hashes, numbers = unpack(self._by_key.select(lambda hashes: mix_all(0, hashes) <= bound))
+        return mix_all(0, hashes), numbers
 
     def numbers_from(self, first: int, count: int) -> Array:
         keys = [key for key, _ in islice(self._records.scan(start=first.to_bytes(4)), count)]
@@ -94,12 +99,16 @@ class Records:
         self._profiles.put_many(as_keys(numbers), profiles, append=newest)
         self._toggle_names(numbers, records)
 
-    def remove(self, numbers: Array, records: Sequence[Record]) -> None:
-        for key in as_keys(numbers):
+    def remove(self, numbers: Array, records: Sequence[Record]) -> list[bytes]:
+        """Returns the profiles that they had here."""
+        keys = as_keys(numbers)
+        profiles = [bytes(view) for view in self._profiles.views(keys) if view]
+        for key in keys:
             self._records.delete(key)
             self._profiles.delete(key)
             self._updates.delete(key)
         self._toggle_names(numbers, records)
+        return profiles
 
     def _toggle_names(self, numbers: Array, records: Sequence[Record]) -> None:
         self._by_key.toggle(pack(_hashes([record.key for record in records]), numbers))

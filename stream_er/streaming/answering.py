@@ -9,9 +9,9 @@ import msgspec
 
 from stream_er.errors import StateError
 from stream_er.events import Event
-from stream_er.queries.folder import ask_folder, export_folder
 from stream_er.queries.operations import Command, Export, GetStatus, Query
 from stream_er.status import Status
+from stream_er.streaming import aside
 from stream_er.streaming.commit import Committer
 from stream_er.streaming.side import SideProcesses
 
@@ -36,7 +36,7 @@ class Answerer:
                 raise StateError(f"the worker is unhealthy: {health['reason']}")
             return cast(T, msgspec.convert(health, Status))
         if query.slow:
-            return await self._side.run(ask_folder, self._worker.settings, query)
+            return await self._side.run(aside.ask, self._worker.settings, query)
         return await committer.read(query.answer)
 
     async def order(self, command: Command) -> list[Event]:
@@ -47,7 +47,7 @@ class Answerer:
         self._ready()
         settings = self._worker.settings
         with tempfile.NamedTemporaryFile(dir=settings.folder, prefix=_DRAFT) as draft:
-            sequence = await self._side.run(export_folder, settings, export, Path(draft.name))
+            sequence = await self._side.run(aside.export, settings, export, Path(draft.name))
             return os.fdopen(os.dup(draft.fileno()), "rb"), sequence
 
     def stop(self) -> None:

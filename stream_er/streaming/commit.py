@@ -107,7 +107,7 @@ class Committer:
         if batch is None:
             return []
         await self._run_stages(batch)
-        metrics.CANDIDATES.inc(len(batch.candidates[0]))
+        metrics.CANDIDATES.inc(batch.compared)
         return self._engine.events(batch, time.time())
 
     def _outbox(self, events: list[Event], rejects: Sequence[Reject]) -> Outbox:

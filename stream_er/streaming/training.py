@@ -4,8 +4,9 @@ import logging
 import time
 
 from stream_er.errors import UserError
-from stream_er.learning.trainer import train_folder
+from stream_er.learning.rollout import Trained
 from stream_er.settings import Settings
+from stream_er.streaming import aside
 from stream_er.streaming.commit import Committer
 from stream_er.streaming.logs import without_values
 from stream_er.streaming.side import SideProcesses
@@ -30,13 +31,13 @@ class Trainer:
         self.busy = True
         try:
             if trained := await self._train():
-                await self._committer.write(lambda engine: engine.propose(trained))
+                await self._committer.write(lambda engine: engine.rollout.propose(trained))
         finally:
             self.busy = False
 
-    async def _train(self) -> bytes | None:
+    async def _train(self) -> Trained | None:
         try:
-            return await self._side.run(train_folder, self._settings.folder, self._settings)
+            return await self._side.run(aside.train, self._settings)
         except Exception as error:
             cause = error if isinstance(error, UserError) else without_values(error)
             log.error("Training failed; matching goes on with the model in use.\n%s", cause)

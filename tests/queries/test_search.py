@@ -4,7 +4,7 @@ import pytest
 
 from stream_er import InputError, Resolver
 from stream_er.errors import NotFoundError
-from stream_er.queries import search
+from stream_er.index import lookups
 from stream_er.records import Record
 from tests.entities.harness import OTHER, PERSON, book
 
@@ -30,7 +30,7 @@ def test_one_or_two_attributes_are_enough(resolver, partial):
 
 
 def test_common_values_are_intersected_past_their_latest_holders(resolver, monkeypatch):
-    monkeypatch.setattr(search, "_SEEDS", 100)
+    monkeypatch.setattr(lookups, "_SEEDS", 100)
     resolver.pin()
     crowd = [
         Record(f"{name}{n}", {name: PERSON[name]})

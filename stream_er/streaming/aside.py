@@ -1,0 +1,35 @@
+"""The work that a worker gives to its side processes. Each piece reads one moment of the store."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from stream_er.engine import Engine
+from stream_er.learning.rollout import Trained
+from stream_er.queries.operations import Export, Query
+from stream_er.settings import Settings
+from stream_er.store.database import Store
+
+T = TypeVar("T")
+
+
+def train(settings: Settings) -> Trained:
+    with _reading(settings) as engine:
+        return engine.train()
+
+
+def ask(settings: Settings, query: Query[T]) -> T:
+    with _reading(settings) as engine:
+        return query.answer(engine)
+
+
+def export(settings: Settings, export: Export, path: Path) -> int:
+    with _reading(settings) as engine, path.open("w", encoding="utf-8", newline="") as file:
+        return export.write(engine, file)
+
+
+@contextmanager
+def _reading(settings: Settings) -> Iterator[Engine]:
+    with closing(Store(settings.folder, readonly=True)) as store, store.transaction(write=False):
+        yield Engine(store, settings)
