@@ -14,6 +14,7 @@ from stream_er.errors import InputError
 from stream_er.events import Event, assignments
 from stream_er.records import split_key
 from stream_er.streaming.cluster import Message
+from stream_er.streaming.unpacking import UNREAD, UNREAD_REASON
 
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_REJECTED_BYTES = 500_000  # a third more as base64, which a broker still takes
@@ -62,7 +63,7 @@ def reject(message: ConsumerRecord, reason: str) -> Reject:
         reason[:MAX_REASON_LENGTH].encode(errors="replace").decode(),
         key=None if key is None else base64.b64encode(key[:longest_key]).decode(),
         value=None if value is None else base64.b64encode(value[:MAX_REJECTED_BYTES]).decode(),
-        truncated=len(key or b"") > longest_key or len(value or b"") > MAX_REJECTED_BYTES,
+        truncated=value is UNREAD or len(key or b"") > longest_key or len(value or b"") > MAX_REJECTED_BYTES,
     )
 
 
@@ -77,6 +78,8 @@ def entity_messages(events: Iterable[Event], encode: Encode) -> list[Message]:
 
 def decode_object(value: bytes) -> dict[Any, Any]:
     """JSON or msgpack; the first byte tells which."""
+    if value is UNREAD:
+        raise InputError(UNREAD_REASON)
     if len(value) > MAX_MESSAGE_BYTES:
         raise InputError(f"the message has {len(value):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}")
     try:
