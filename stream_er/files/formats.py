@@ -18,7 +18,8 @@ from stream_er.files.table import Table
 STDIN = Path("-")
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+_MARKUP = re.compile(r"\ufeff?\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _ENCODING_HINT = "name its encoding with --encoding, such as cp1256 for Arabic, cp1252 or utf-16"
 
@@ -44,7 +45,7 @@ def parse_table(content: bytes, path: Path, encoding: str | None = None) -> Tabl
         try:
             return _parse_text(content, path, encoding or "utf-8")
         except UnicodeError:
-            raise InputError(f"this is not {encoding or 'UTF-8'} text; {_ENCODING_HINT}") from None
+            raise InputError(f"this is not {encoding or 'UTF-8'} text; {_ENCODING_HINT}; or unpack it") from None
 
 
 def _parse_text(content: bytes, path: Path, encoding: str) -> Table:
@@ -55,6 +56,8 @@ def _parse_text(content: bytes, path: Path, encoding: str) -> Table:
     start = text.read(1000)
     if "\0" in start.lstrip().partition("\n")[0]:
         raise InputError(f"this is not {encoding} text, nor a format that can be read; if it is text, {_ENCODING_HINT}")
+    if _MARKUP.match(start):
+        raise InputError("this is HTML or XML, whatever its name says; open it in a spreadsheet, and save it as .xlsx")
     text.seek(0)
     if start.startswith("\ufeff"):
         text.read(1)

@@ -2,22 +2,24 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from statistics import median_high
 from typing import TextIO
 
+from stream_er.counts import counted
 from stream_er.errors import InputError
+from stream_er.files.header import Row, check_header, filled, find_header
 from stream_er.files.table import MAX_COLUMNS, Table, unused_name
-from stream_er.intake import fold_name
 from stream_er.values import as_text
-
-Row = list[str]
 
 _SEPARATORS = ",;\t|"
 _TOTALS = {"total", "totals", "grand total", "sum", "المجموع", "الإجمالي"}
+_RULE = re.compile(r":?-{3}[-+: ]*")  # what SQL shells and Markdown draw below a header
+_AS_TEXT = re.compile(r'="([^"]*)"')
+_ROUNDED = re.compile(r"[1-9][.,][0-9]{1,5}E\+(1[1-9]|2[0-9])")
 _SAMPLE = 200
 _CHUNK = 250
 _MOST_SHARED = 30_000
@@ -30,12 +32,23 @@ def read_delimited(text: TextIO) -> Table:
     # Without `strict`, one unclosed quote would silently swallow the rest of the file.
     rows = csv.reader(chain(top, text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        return _tabulate(rows)
+        table = _tabulate(rows)
     except csv.Error as error:
         raise InputError(
             f"a quote at or before line {rows.line_num} is not closed properly ({error}); "
             'put such a cell in quotes and double the quotes inside it, as in "a ""b"" c"'
         ) from None
+    if rows.line_num > len(table) + 1:
+        table.notes.extend(islice(_swallowed(table, separator), 1))
+    return table
+
+
+def _swallowed(table: Table, separator: str) -> Iterator[str]:
+    """Two stray quotes are valid CSV, and make one cell of all the rows between them."""
+    for name, cells in table.columns.items():
+        for at, cell in enumerate(cells) if "\n" in "".join(cells) else ():
+            if "\n" in cell and cell.count(separator) >= cell.count("\n") * max(len(table.columns) - 1, 1):
+                yield f"{name!r} in row {at + 1:,} spans lines that look like rows; if they are, remove its stray quote"
 
 
 def read_workbook(content: bytes) -> Table:
@@ -61,44 +74,49 @@ def _regularity(lines: list[str], separator: str) -> tuple[bool, int, int]:
     """The right separator cuts most lines into the same number of cells, and more than one."""
     widths: Counter[int] = Counter()
     with suppress(csv.Error):
-        widths.update(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if _filled(row))
+        widths.update(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if filled(row))
     rows, width = max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
     usual = widths[1] <= widths.total() / 2 or (rows > 1 and widths[1] <= 5)  # a few lines may be a title
     return (usual, rows, width) if usual else (False, 0, 0)
 
 
 def _tabulate(rows: Iterator[Row]) -> Table:
-    top = list(islice(filter(_filled, rows), _SAMPLE))
+    top = list(islice(filter(filled, rows), _SAMPLE))
     if not top:
         return Table({}, all_text=True)
-    at = _find_header(top)
-    header = top[at]
+    at = find_header(top)
+    header, body = top[at], top[at + 1 :]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"there are more than {MAX_COLUMNS:,} columns; put each record on a line of its own")
-    notes = [f"took the {at} line(s) above the header for a title"] if at else []
-    if any(name.strip().isdigit() for name in header):
-        notes.append("the header holds a number; if it is a record, add a line of column names above it")
+    notes = [f"took the {counted(at, 'line')} above the header for a title"] if at else []
+    if body and all(_RULE.fullmatch(cell) for cell in body[0] if cell):
+        del body[0]
+    below = _columns(chain(body, rows), header, notes)
+    notes += check_header(header, below)
     columns: dict[str, list[str]] = {}
-    for number, (name, cells) in enumerate(
-        zip(header, _columns(chain(top[at + 1 :], rows), header, notes), strict=True)
-    ):
+    for number, (name, cells) in enumerate(zip(header, below, strict=True)):
         if (name := name.strip()) or any(cells):
             name = name or f"column_{number + 1}"
-            columns[unused_name(name, columns) if name in columns else name] = cells
-    if any(cells and cells[-1].strip(" :").casefold() in _TOTALS for cells in islice(columns.values(), 2)):
-        notes.append("the last row looks like a total, but is read as a record; remove it if it is none")
-    return Table(columns, all_text=True, notes=notes)
+            columns[unused_name(name, columns) if name in columns else name] = _unwrapped(cells)
+    return Table(columns, all_text=True, notes=[*notes, *_doubts(columns)])
 
 
-def _find_header(rows: list[Row]) -> int:
-    """A title fills few cells. The header comes no later than the first row that is as full as a typical one."""
-    filled = list(map(_filled, rows))
-    typical = median_high(filled)
-    candidates = range(next(at for at, count in enumerate(filled) if count >= typical) + 1)
-    with_id = (at for at in candidates if "id" in map(fold_name, rows[at]) and filled[at] * 2 >= typical)
-    # A data frame's index column has no name.
-    wide = (at for at in candidates if len(rows[at]) >= typical and (filled[at] * 2 > typical or all(rows[at][1:])))
-    return next(chain(with_id, wide), candidates[-1])
+def _unwrapped(cells: list[str]) -> list[str]:
+    """Exports for Excel write `="007"`, so that it keeps the zeros."""
+    if not any(map(_AS_TEXT.fullmatch, cells[:_SAMPLE])):
+        return cells
+    return [text[1] if (text := _AS_TEXT.fullmatch(cell)) else cell for cell in cells]
+
+
+def _doubts(columns: dict[str, list[str]]) -> Iterator[str]:
+    last = [cells[-1] for cells in columns.values() if cells]
+    if any(cell.strip(" :").casefold() in _TOTALS for cell in last[:2]) or (len(last) > 2 and not filled(last[1:])):
+        yield "the last row looks like a total or a footer, but is read as a record; remove it if it is none"
+    if len(columns) == 1:
+        yield "there is only one column; if there should be more, separate them by comma, semicolon, tab or bar"
+    for name, cells in columns.items():
+        if rounded := next(filter(_ROUNDED.fullmatch, cells[:_SAMPLE]), None):
+            yield f"{name!r} holds {rounded}; if a spreadsheet cut a phone or an id to that, export it again as text"
 
 
 def _columns(rows: Iterator[Row], header: Row, notes: list[str]) -> list[list[str]]:
@@ -106,31 +124,30 @@ def _columns(rows: Iterator[Row], header: Row, notes: list[str]) -> list[list[st
     # Equal cells share one string, which saves most of the memory. Columns of ever new values stop trying.
     shared: list[dict[str, str]] = [{} for _ in header]
     mended: Counter[str] = Counter()
+    # Files that were joined end to end repeat their byte order mark with their header.
+    headers = [header, [f"\ufeff{header[0]}", *header[1:]], [f'\ufeff"{header[0]}"', *header[1:]]]
     while chunk := list(islice(rows, _CHUNK)):
-        if set(map(len, chunk)) != {len(header)} or header in chunk or not all(map(any, chunk)):
-            chunk = list(_mend(chunk, header, len(columns[0]), mended))
+        if set(map(len, chunk)) != {len(header)} or any(map(chunk.__contains__, headers)) or not all(map(any, chunk)):
+            chunk = list(_mend(chunk, headers, len(columns[0]), mended))
         for column, seen, cells in zip(columns, shared, zip(*chunk, strict=True), strict=False):
             column += map(seen.setdefault, cells, cells) if len(seen) < _MOST_SHARED else cells
-    notes += [note.format(count) for note, count in mended.items()]
+    notes += [note.format(counted(count, "row")) for note, count in mended.items()]
     return columns
 
 
-def _mend(rows: Iterable[Row], header: Row, before: int, mended: Counter[str]) -> Iterator[Row]:
+def _mend(rows: Iterable[Row], headers: list[Row], before: int, mended: Counter[str]) -> Iterator[Row]:
+    header = headers[0]
     width = len(header)
-    for row in filter(_filled, rows):
-        if row == header and width > 1:
-            mended["skipped {:,} repeat(s) of the header"] += 1
+    for row in filter(filled, rows):
+        if row in headers and width > 1:
+            mended["skipped {} that repeated the header"] += 1
             continue
         before += 1
-        if _filled(row[width:]):
+        if filled(row[width:]):
             raise InputError(
                 f"row {before:,} below the header has {len(row)} cells, and the header has {width}; "
                 "put cells that hold the separator in quotes, or name every column"
             )
-        if len(row) < width and _filled(header[len(row) :]):
-            mended["{:,} row(s) have fewer cells than the header; the last ones count as empty"] += 1
+        if len(row) < width and filled(header[len(row) :]):
+            mended["{} had fewer cells than the header; the last ones count as empty"] += 1
         yield row[:width] + [""] * (width - len(row))
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, map(str.strip, row)))

@@ -15,10 +15,12 @@ from stream_er.records import Decision, make_key
 from stream_er.settings import Input
 
 _ANSWERS: dict[str, bool | None] = {
-    **dict.fromkeys(("true", "yes", "y", "t", "1", "same", "match", "نعم"), True),
-    **dict.fromkeys(("false", "no", "n", "f", "0", "different", "لا"), False),
+    **dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "same", "match", "نعم"), True),
+    **dict.fromkeys(("false", "no", "n", "f", "0", "0.0", "different", "لا"), False),
     "null": None,
 }
+_NO_ENTITY = {"NULL", "null", "\\N", "NA", "N/A", "#N/A", "NaN", "nan", "None"}
+"""How databases, R and spreadsheets write an empty cell. As a label, it would join all the records that have none."""
 
 
 def read_entities(path: str | Path, input: Input | None = None, *, encoding: str | None = None) -> dict[str, str]:
@@ -30,7 +32,7 @@ def read_entities(path: str | Path, input: Input | None = None, *, encoding: str
     with collector_paused():
         table = read_table(Path(path), encoding)
         with naming(Path(path)):
-            entities = _texts(table, "entity", "id,entity")
+            entities = ["" if cell in _NO_ENTITY else cell for cell in _texts(table, "entity", "id,entity")]
             wanted = (find_name(table.columns, name) for name in (input.id, "id", "key") if name)
             column = next(filter(None, wanted), next(iter(table.columns)))
             if column == find_name(table.columns, "entity"):
@@ -60,7 +62,9 @@ def read_decisions(path: str | Path, keys: Iterable[str] = (), *, encoding: str 
 
 def _texts(table: Table, name: str, header: str = "") -> list[str]:
     if (column := find_name(table.columns, name)) is None:
-        raise InputError(f"there is no column {name!r}; the header must have {header}")
+        raise InputError(
+            f"there is no column {name!r}; the header must have {header}" if table.columns else "it is empty"
+        )
     return [unguard(cell.strip()) for cell in table.texts(column)]
 
 

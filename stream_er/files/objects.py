@@ -17,12 +17,10 @@ def read_json(text: str) -> Table:
     """A list of objects, an object that wraps such a list, or objects one after another."""
     values = _decode(text)
     notes = []
-    if len(values) == 1 and isinstance(only := values[0], dict) and not find_name(only, "id"):
-        lists = [name for name, value in only.items() if isinstance(value, list) and value and type(value[0]) is dict]
-        if len(lists) > 1:
-            raise InputError(f"the records could be in {' or '.join(map(repr, lists))}; keep one list in the file")
-        if lists:
-            values, notes = only[lists[0]], [f"read the records under {lists[0]!r}"]
+    if len(values) == 1 and isinstance(values[0], dict):
+        values, notes = _unwrap(values[0])
+    elif values and all(isinstance(page, dict) and any(map(_has_ids, _lists(page).values())) for page in values):
+        notes = ["each object is read as one record; if they are pages of records, join their lists into one"]
     rows = list(chain.from_iterable(value if isinstance(value, list) else [value] for value in values))
     for number, row in enumerate(rows, 1):
         if not isinstance(row, dict):
@@ -32,6 +30,33 @@ def read_json(text: str) -> Table:
     if len(names) > MAX_COLUMNS:
         raise InputError(f"there are more than {MAX_COLUMNS:,} field names; write the records as a list of objects")
     return Table({as_text(name): [row.get(name) for row in rows] for name in names}, all_text=False, notes=notes)
+
+
+def _unwrap(only: dict[str, Any]) -> tuple[list[Any], list[str]]:
+    lists = _lists(only)
+    if len(lists) > 1:
+        raise InputError(f"the records could be in {' or '.join(map(repr, lists))}; keep one list in the file")
+    for name, records in lists.items():
+        return records, [f"read the records under {name!r}"]
+    if only and all(isinstance(value, dict | list) for value in only.values()):
+        raise InputError('this is one object of columns or keys; write a list of objects, as orient="records" does')
+    return [only], []
+
+
+def _lists(wrapper: dict[str, Any]) -> dict[str, list[Any]]:
+    """The lists of objects in it, at any depth. An object with an id is a record, and wraps none."""
+    lists, waiting = {}, [("", wrapper)]
+    for path, fields in waiting:
+        for name, value in () if find_name(fields, "id") else fields.items():
+            if isinstance(value, dict):
+                waiting.append((f"{path}{name}.", value))
+            elif isinstance(value, list) and value and type(value[0]) is dict:
+                lists[path + name] = value
+    return lists
+
+
+def _has_ids(objects: list[Any]) -> bool:
+    return bool(find_name(objects[0], "id"))
 
 
 def read_parquet(content: bytes) -> Table:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_er.collector import collector_paused
+from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.files.formats import STDIN, naming, parse_table, read_bytes, title
 from stream_er.files.table import Table, unused_name
@@ -154,8 +155,8 @@ def _note_repeats(reading: Reading) -> None:
     if len(set(keys)) < len(keys):
         repeated = [key for key, count in Counter(keys).items() if count > 1]
         reading.notes.append(
-            f"{len(repeated):,} id(s) are repeated: {_some(repeated)}. Rows with one id are one record, and the later "
-            "replaces the earlier; if they are different records, name a unique column with --id"
+            f"{counted(len(repeated), 'id')} repeated: {_some(repeated)}. Rows with one id are one record, and the "
+            "later replaces the earlier; if they are different records, name a unique column with --id"
         )
 
 

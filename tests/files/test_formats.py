@@ -5,6 +5,8 @@ import gzip
 import io
 import json
 from datetime import date
+from itertools import count
+from pathlib import Path
 
 import polars
 import pytest
@@ -15,6 +17,8 @@ from stream_er.files import read_records
 from stream_er.records import Record
 from stream_er.settings import Settings
 
+SAVED = Path(__file__).with_name("saved")
+"""`people` holds the table below under a title, and `typed` a row of numbers and a date."""
 HEADER = ["id", "name", "address", "phone"]
 ROWS = [["007", "أحمد النجار", "12 Main St, Amman", "0791234567"], ["7", 'Ali "Abu" Saleh', "", "0781112223"]]
 OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
@@ -68,13 +72,19 @@ FORMS = {
     "empty columns": delimited([["", *row, ""] for row in (HEADER, *ROWS)]),
     "spaced header": delimited([[" ID ", " name", "address ", "phone"], *ROWS]),
     "repeated header": delimited([HEADER, ROWS[0], HEADER, ROWS[1]]),
+    "joined files": "".join("\ufeff" + delimited([HEADER, row]) for row in ROWS),
+    "ruled header": delimited([HEADER, ["---", ":---", "-----", "---"], *ROWS], "|"),
+    "text formulas": delimited([HEADER, *([f'="{row[0]}"', *row[1:3], f'="{row[3]}"'] for row in ROWS)]),
     "gzip": gzip.compress(delimited().encode()),
     "JSON Lines": "\n\n".join(map(json.dumps, OBJECTS)),
     "JSON": "\ufeff" + json.dumps(OBJECTS, indent=2),
     "wrapped JSON": json.dumps({"count": 2, "people": OBJECTS}),
+    "deeply wrapped JSON": json.dumps({"data": {"people": OBJECTS}}),
     "JSON with NaN": json.dumps(OBJECTS).replace('"address": ""', '"address": NaN'),
     "Excel": workbook([HEADER, *ROWS]),
     "Excel with a title": workbook([["About"]], [["Customers"], [], HEADER, *ROWS]),
+    "Excel 97": (SAVED / "people.xls").read_bytes(),
+    "OpenDocument": (SAVED / "people.ods").read_bytes(),
     "Parquet": parquet(OBJECTS),
 }
 
@@ -94,9 +104,9 @@ def test_another_encoding_is_read_when_named_and_never_garbled(read, encoding):
 
 def test_typed_cells_read_as_they_were_typed(read):
     born = date(1987, 4, 12)
-    assert read(workbook([["id", "phone", "born"], [7, 962791234567, born]])).records == [
-        Record("7", {"phone": "962791234567", "born": "1987-04-12"})
-    ]
+    saved = [(SAVED / name).read_bytes() for name in ("typed.xls", "typed.ods")]
+    for content in (workbook([["id", "phone", "born"], [7, 962791234567, born]]), *saved):
+        assert read(content).records == [Record("7", {"phone": "962791234567", "born": "1987-04-12"})]
     assert read(parquet([{"id": 7, "born": born, "home": {"phones": ["1", "2"]}}])).records == [
         Record("7", {"born": "1987-04-12", "home.phones": ["1", "2"]})
     ]
@@ -120,6 +130,21 @@ def test_awkward_first_rows(read, content, attributes):
 
 
 @pytest.mark.parametrize(
+    "content",
+    [
+        "name,vip,staff\nAli,vip,\nMona,,staff\n",
+        "Company,Street,address1\nAcme Company,12 Main Street,Flat 2\n",
+        "name,address1\nAli,flat2\nMona,Main St\n",
+        "name,2024-01-31\nAli,12500\n",
+        'name,address,town\nAli,"Flat 2,\nMain St",Amman\n',
+        "id,2020,2021\n1,1250,1300\n",
+    ],
+)
+def test_a_true_header_raises_no_doubt(read, content):
+    assert read(content).notes == []
+
+
+@pytest.mark.parametrize(
     ("content", "words"),
     [
         (FORMS["title"], "title"),
@@ -127,10 +152,18 @@ def test_awkward_first_rows(read, content, attributes):
         ("id,name,town\n1,Ali,Amman\n2,Mo", "fewer cells"),
         ("id,owed\n1,5\nTotal,5\n", "total"),
         ("1,Ali\n2,Mona\n", "column names"),
+        ("Mona,Amman\nAli,Irbid\nOmar,Amman\n", "'Amman' in the header"),
+        ("rec-1,Mona\nrec-2,Ali\n", "'rec-1' in the header"),
+        ("Mona Adel,x\nMona Saleh,y\nOmar Adel,z\n", "'Mona Adel' in the header"),
+        ("id,name,town\n1,Ali,Amman\nPrinted on 1 May,,\n", "footer"),
+        ("id name\n1 Ali\n", "only one column"),
+        ("id,phone\n1,9.62791E+11\n", "export it again as text"),
+        ('id,name,size\n1,"Abu Ali,3\n2,Mona,4\n3,Disk 5",4\n', "stray quote"),
+        ('{"data": [{"id": 1}]}\n{"data": [{"id": 2}]}', "pages"),
         ("id,name\n", "no rows"),
         ("", "no rows"),
     ],
-    ids=range(7),
+    ids=count(),
 )
 def test_what_was_assumed_is_reported(read, content, words):
     assert words in " ".join(read(content).notes)
@@ -144,11 +177,20 @@ def test_what_was_assumed_is_reported(read, content, words):
         ('{"id": 1}\n{"id": 2,}\n', "line 2"),
         ('[{"id": 1}, 2]', "item 2 is not an object"),
         ('{"a": [{"id": 1}], "b": [{"id": 2}]}', "'a' or 'b'"),
+        ("Mona,mona@example.com\nAli,\n", "no header: 'mona@example.com'"),
+        ("Mona,+962 79 123 4567\nAli,+962 78 111 2223\n", "no header"),
+        ("منى,١٩٨٧/٠٤/١٢\nعلي,1990/11/03\n", "no header"),
+        ("Mona,Amman\nAli,Amman\nMona,Irbid\n", "no header: 'Mona'"),
+        ("<html><table><tr><td>id</td></tr></table></html>", "HTML"),
+        ('{"name": {"0": "Ali", "1": "Mona"}}', "list of objects"),
+        ('[["id", "name"], [1, "Ali"]]', "not an object"),
+        (FORMS["Excel 97"][:-2000], "workbook"),
+        (FORMS["OpenDocument"][:-99], "workbook"),
         (FORMS["gzip"][:-9], "cannot read"),
         (FORMS["Excel"][:-99], "workbook"),
         (FORMS["Parquet"][:-9], "Parquet"),
     ],
-    ids=range(8),
+    ids=count(),
 )
 def test_a_broken_file_is_refused_with_the_cause(read, content, words):
     with pytest.raises(InputError, match=f"people.*{words}|{words}.*people"):

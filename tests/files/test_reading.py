@@ -98,6 +98,7 @@ def test_mistakes_in_the_command_are_named(save):
     [
         ("ID;Entity\n007;a\n7;b\n", {"007": "a", "7": "b"}),
         ("id,source,name,entity\n1,crm,Ali,a\n,crm,Omar,\n", {"crm:1": "a"}),
+        ("id,entity\n1,NULL\n2,NA\n", {"1": "", "2": ""}),
         ("key,source,entity\ncrm:1,crm,a\n", {"crm:1": "a"}),
         ("customer,name,entity\n1,Ali,a\n1,Aly,a\n", {"1": "a"}),
     ],

@@ -1,0 +1,63 @@
+"""Which row of a grid is its header, and whether it has one at all."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from statistics import median_high
+
+from stream_er.errors import InputError
+from stream_er.intake import fold_name
+
+Row = list[str]
+
+_ROWS_COMPARED = 2_000
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+_LETTERS, _DIGIT = re.compile(r"[^\W\d]+"), re.compile(r"\d")
+_LONG_NUMBER = 5  # digits; a year may well name a column
+_REMEDY = "add a line of column names above it"
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def find_header(rows: list[Row]) -> int:
+    """A title fills few cells. The header comes no later than the first row that is as full as a typical one."""
+    counts = list(map(filled, rows))
+    typical = median_high(counts)
+    candidates = range(next(at for at, count in enumerate(counts) if count >= typical) + 1)
+    with_id = (at for at in candidates if "id" in map(fold_name, rows[at]) and counts[at] * 2 >= typical)
+    # A data frame's index column has no name.
+    wide = (at for at in candidates if len(rows[at]) >= typical and (counts[at] * 2 > typical or all(rows[at][1:])))
+    return next(chain(with_id, wide), candidates[-1])
+
+
+def check_header(header: Row, columns: Sequence[list[str]]) -> list[str]:
+    """Refuses a header that is surely a record. Returns a note on one that may be."""
+    if fold_name(next(filter(str.strip, header))) == "id":
+        return []
+    sure, recurring, doubtful = [], [], []
+    for name, column in zip(map(str.strip, header), columns, strict=True):
+        cells = set(map(str.strip, column[:_ROWS_COMPARED])) - {""}
+        digits = len(_DIGIT.findall(name))
+        alike = list(map(_shape, cells)).count(_shape(name)) if digits else 0
+        if _EMAIL.fullmatch(name) or (digits >= _LONG_NUMBER and alike):
+            sure.append(name)
+        elif name in cells and len(cells) > 1:  # a column of flags may hold its own name, and nothing else
+            recurring.append(name)
+        elif alike * 2 > len(cells) or name.isdigit() or _is_made_of(name, cells):
+            doubtful.append(name)
+    if sure or len(recurring) > 1:
+        raise InputError(f"there is no header: {(sure + recurring)[0]!r} in the first row is a value; {_REMEDY}")
+    note = "{!r} in the header looks like a value; if that row is a record, it was not read: " + _REMEDY
+    return [note.format(name) for name in (recurring + doubtful)[:1]]
+
+
+def _shape(cell: str) -> str:
+    return _DIGIT.sub("0", _LETTERS.sub("a", cell))
+
+
+def _is_made_of(name: str, cells: set[str]) -> bool:
+    """Several words, and all of them in the column too, as the parts of a person's name would be."""
+    words = set(name.split())
+    return len(words) > 1 and words <= set(" ".join(cells).split())
