@@ -2,10 +2,11 @@
 
 import difflib
 import os
+import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -18,6 +19,10 @@ Method = Literal["default", "cde", "dysimii"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 _PREFIX = "STREAM_ER_"
 _SECRETS = ("http_token", "sasl_password")
+_NOT_OURS = re.compile(
+    r"\w+_(SERVICE_(HOST|PORT\w*)=|PORT_\d+_\w+=|PORT=\w+://)"  # Kubernetes sets these for a service called stream-er
+    rf"|{_PREFIX}(DATA|SCREENSHOTS|WRITE_FORMAT)="  # the tests' own
+)
 
 
 class Input(Struct, frozen=True, kw_only=True):
@@ -35,14 +40,21 @@ class Input(Struct, frozen=True, kw_only=True):
     duplicate_free: bool = False
     """No two records of the source `source_name` are one entity."""
 
+    def __post_init__(self) -> None:
+        if self.duplicate_free and not self.source_name:
+            raise InputError(
+                '`duplicate_free` needs `source_name` beside it, such as source_name = "crm"; '
+                "to match only across all sources, use `link`"
+            )
+
 
 class Settings(Input, frozen=True, kw_only=True):
-    """The fields of `Input` apply to every input that `inputs` does not describe otherwise."""
+    """The fields of `Input` apply to every input that has no entry in `inputs`."""
 
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}$")] = "er"
     state: str | None = None
     inputs: dict[str, Input] = {}
-    """By topic or file name."""
+    """By topic or file name. Each is whole: `load_settings` fills in what it leaves out from the top level."""
 
     # Matching
     link: bool = False
@@ -102,8 +114,8 @@ class Settings(Input, frozen=True, kw_only=True):
 
     def input(self, name: str | None = None) -> Input:
         """How to read the topic or file of this name."""
-        own = self.inputs.get(name or "", Input())
-        return Input(**{field: getattr(own, field) or getattr(self, field) for field in Input.__struct_fields__})
+        general = Input(**{field: getattr(self, field) for field in Input.__struct_fields__})
+        return self.inputs.get(name or "", general)
 
 
 def load_settings(config: str | Path | None = None, **options: Any) -> Settings:
@@ -113,12 +125,33 @@ def load_settings(config: str | Path | None = None, **options: Any) -> Settings:
     given |= _from_environment() | {name: value for name, value in options.items() if value is not None}
     _refuse_unknown(given, Settings.__struct_fields__)
     if isinstance(inputs := given.get("inputs"), dict):
-        for described in inputs.values():
-            _refuse_unknown(described if isinstance(described, dict) else (), Input.__struct_fields__)
+        given["inputs"] = {name: _completed(entry, given) for name, entry in inputs.items()}
     try:
         return msgspec.convert(given, Settings, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"bad setting: {error}".replace("`$.", "`")) from None
+        raise InputError(f"bad setting: {_explained(str(error))}") from None
+
+
+def _completed(entry: Any, general: dict[str, Any]) -> Any:
+    if not isinstance(entry, dict):
+        return entry
+    _refuse_unknown(entry, Input.__struct_fields__)
+    return {name: general[name] for name in Input.__struct_fields__ if name in general} | entry
+
+
+def _explained(fault: str) -> str:
+    """msgspec says where a value is wrong, but not what would be right."""
+    fault = fault.replace("`$.", "`")
+    if fault.endswith("`name`"):
+        return "`name` must be 1 to 200 ASCII letters, digits, dots, hyphens and underscores, and not start with a dot"
+    if place := re.fullmatch(r"Invalid enum value .* at `(\w+).*", fault):
+        return f"{fault}; choose from {', '.join(_choices(Settings.__annotations__[place[1]]))}"
+    return fault
+
+
+def _choices(kind: Any) -> list[str]:
+    parts = get_args(kind)
+    return list(parts) if get_origin(kind) is Literal else [choice for part in parts for choice in _choices(part)]
 
 
 def _from_file(path: Path) -> dict[str, Any]:
@@ -130,6 +163,12 @@ def _from_file(path: Path) -> dict[str, Any]:
 
 def _from_environment() -> dict[str, Any]:
     """Lists are written with commas, and tables as JSON."""
+    ours = [
+        variable
+        for variable, text in os.environ.items()
+        if text and variable.upper().startswith(_PREFIX) and not _NOT_OURS.match(f"{variable}={text}")
+    ]
+    _refuse_unknown(ours, [_PREFIX + name.upper() for name in ("config", *Settings.__struct_fields__)], "variable")
     given: dict[str, Any] = {}
     for field in msgspec.structs.fields(Settings):
         variable = _PREFIX + field.name.upper()
@@ -145,9 +184,13 @@ def _from_environment() -> dict[str, Any]:
     return given
 
 
-def _refuse_unknown(names: Iterable[str], known: tuple[str, ...]) -> None:
+def _refuse_unknown(names: Iterable[str], known: Sequence[str], what: str = "setting") -> None:
+    def bare(name: str) -> str:
+        return name.upper().removeprefix(_PREFIX)  # or the prefix would make any two variables close
+
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
-            raise InputError(f"unknown setting {name!r}; {hint}")
+            spellings = {bare(each): each for each in known}
+            close = difflib.get_close_matches(bare(name), spellings, n=1)
+            hint = f"did you mean {spellings[close[0]]!r}?" if close else f"the {what}s are {', '.join(known)}"
+            raise InputError(f"unknown {what} {name!r}; {hint}")

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stream_er.cli.files import decisions_option, encoding_option, report_reading
 from stream_er.cli.options import Command, with_settings
 from stream_er.errors import InputError
-from stream_er.settings import Input, Settings
+from stream_er.settings import Settings
 
 _WORKER_SETTINGS = ("name", "state", "http", "id", "source", "link", "method", "shards", "accept_gaps")
 
@@ -95,7 +95,7 @@ def _run_worker(settings: Settings, topics: tuple[str, ...]) -> None:
 def with_topics(settings: Settings, topics: tuple[str, ...]) -> Settings:
     from stream_er.streaming.topics import Topics
 
-    settings = replace(settings, inputs=dict.fromkeys(topics, Input()) | settings.inputs)
+    settings = replace(settings, inputs=dict.fromkeys(topics, settings.input()) | settings.inputs)
     if unusable := set(topics) - set(Topics(settings).inputs):
         raise InputError(f"{min(unusable)!r} cannot be a topic of records; to send a file, use `stream-er produce`")
     return settings

@@ -16,7 +16,7 @@ from stream_er.values import as_text
 def read_json(text: str) -> Table:
     """A list of objects, an object that wraps such a list, or objects one after another."""
     values = _decode(text)
-    notes = []
+    notes: list[str] = []
     if len(values) == 1 and isinstance(values[0], dict):
         values, notes = _unwrap(values[0])
     elif values and all(isinstance(page, dict) and any(map(_has_ids, _lists(page).values())) for page in values):
