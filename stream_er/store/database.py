@@ -6,6 +6,7 @@ Rules that the rest of the code relies on:
   `Store.restore` fills a new store; `Engine.rebuild` then derives the other tables.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,7 +53,8 @@ class Store:
         # Without metasync a power cut may undo the last commit, but cannot corrupt the file.
         self._env = lmdb.open(
             str(self.folder), map_size=_HEADROOM, max_dbs=32, readonly=self.readonly, create=False, mode=0o600,
-            sync=durable, metasync=False, readahead=False, writemap=not (durable or self.readonly), lib_version=0,
+            sync=durable, metasync=False, writemap=not (durable or self.readonly), lib_version=0,
+            readahead=_fits_in_memory(self.folder / "data.mdb"),
         )  # fmt: skip
         with self._env.begin(write=not self.readonly) as txn:
             found = int(txn.get(b"format") or FORMAT)
@@ -151,6 +153,11 @@ class Store:
     def txn(self) -> Any:
         assert self._txn is not None, "outside a transaction"
         return self._txn
+
+
+def _fits_in_memory(file: Path) -> bool:
+    """Then reading ahead warms a cold store many pages at a time. Otherwise it would push out pages in use."""
+    return not file.exists() or 2 * file.stat().st_size < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 class Table:
