@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from stream_er.cli import files, operations, queries, replay, streaming
+from stream_er.cli import client, files, operations, queries, replay, steering, streaming
 from stream_er.errors import UserError
 
 
@@ -32,7 +32,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-for _command in (files.resolve, files.evaluate, files.generate, replay.replay):
-    main.add_command(_command)
-for _command in (*queries.COMMANDS, *streaming.COMMANDS, *operations.COMMANDS):
-    main.add_command(_command)
+for _module in (files, streaming, client, queries, steering, replay, operations):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

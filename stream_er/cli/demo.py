@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from stream_er.cli.report import say
 from stream_er.evaluation.phonebook import PhoneBook, generate
 from stream_er.evaluation.scores import score
 from stream_er.events import Event, Match, fold
@@ -24,12 +25,12 @@ _EXAMPLES = 3
 
 def run_demo(count: int) -> None:
     book = generate(count)
-    _say(f"Generated a phone book of {count:,} records, some of them misspelled copies of others.")
+    say(f"Generated a phone book of {count:,} records, some of them misspelled copies of others.")
     with tempfile.TemporaryDirectory(prefix="stream-er-demo-") as scratch:
         try:
             find_java()
         except NoJavaError as error:
-            _say(f"No Kafka this time: {error}.\nThe same stream goes through the embedded engine instead.")
+            say(f"No Kafka this time: {error}.\nThe same stream goes through the embedded engine instead.")
             events = _through_resolver(book, Path(scratch))
         else:
             events = _through_kafka(book, Path(scratch))
@@ -38,7 +39,7 @@ def run_demo(count: int) -> None:
 
 
 def _through_kafka(book: PhoneBook, scratch: Path) -> list[Event]:
-    _say("Starting Apache Kafka and a worker. The first run also compiles the matcher, which takes a while.")
+    say("Starting Apache Kafka and a worker. The first run also compiles the matcher, which takes a while.")
     with Broker(scratch / "broker") as broker:
         options = ["--bootstrap", broker.bootstrap, "--state", str(scratch / "state")]
         with WorkerProcess(options, scratch / "worker.log") as worker:
@@ -48,11 +49,11 @@ def _through_kafka(book: PhoneBook, scratch: Path) -> list[Event]:
 async def _stream(book: PhoneBook, settings: Settings, worker: WorkerProcess) -> list[Event]:
     await worker.until("healthy")
     async with Client(settings) as client:
-        _say(f"Streaming into {client.topics.records} at {settings.bootstrap}, with no labels and no config.")
+        say(f"Streaming into {client.topics.records} at {settings.bootstrap}, with no labels and no config.")
         started = time.monotonic()
         await client.add(book.rows)
         await worker.until("settled", seconds=3600)
-        _say(f"Matched, trained and corrected in {time.monotonic() - started:.1f} s.")
+        say(f"Matched, trained and corrected in {time.monotonic() - started:.1f} s.")
         return [event async for event in client.events(from_start=True, follow=False)]
 
 
@@ -84,7 +85,3 @@ def _show_score(book: PhoneBook, events: list[Event]) -> None:
     found, true = len(set(entities.values())), len(set(book.truth.values()))
     click.echo(f"{len(entities):,} records make {found:,} entities; the truth has {true:,}.")
     click.echo(f"Pairwise precision {pairwise.precision:.1%}, recall {pairwise.recall:.1%}, F1 {pairwise.f1:.1%}")
-
-
-def _say(message: str) -> None:
-    click.echo(message, err=True)

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from stream_er.cli.options import with_settings
+from stream_er.cli.report import say
 from stream_er.cli.streaming import topic_option, with_topics
 from stream_er.errors import StateError
 from stream_er.settings import Settings
@@ -27,8 +29,6 @@ def topics_command(settings: Settings, topics: tuple[str, ...], as_json: bool, c
       stream-er topics --name people
       stream-er topics --name people --check --bootstrap kafka:9092
     """
-    import msgspec
-
     from stream_er.streaming.requirements import plan
     from stream_er.streaming.topics import Topics
 
@@ -90,7 +90,7 @@ def backup(settings: Settings, folder: Path) -> None:
     from stream_er.streaming.backup import copy_state
 
     copy_state(settings.folder, folder)
-    click.echo(f"Copied {settings.folder} to {folder}", err=True)
+    say(f"Copied {settings.folder} to {folder}")
 
 
 @click.command()
@@ -114,9 +114,9 @@ def restore(settings: Settings, folder: Path, topics: tuple[str, ...]) -> None:
 
     show_log()
     if asyncio.run(backup.restore(folder, with_topics(settings, topics))):
-        click.echo(f"Restored {settings.folder}, and published it as the collection {settings.name}", err=True)
+        say(f"Restored {settings.folder}, and published it as the collection {settings.name}")
     else:
-        click.echo(f"Restored {settings.folder}. If Kafka holds newer state, the worker will take that", err=True)
+        say(f"Restored {settings.folder}. If Kafka holds newer state, the worker will take that")
 
 
 COMMANDS = (topics_command, backup, restore)

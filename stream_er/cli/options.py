@@ -1,11 +1,13 @@
-"""Options that several commands share, gathered into one `Settings`."""
+"""Options that several commands share. Those that are settings are gathered into one `Settings`."""
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
+from stream_er.cli.report import warn
 from stream_er.settings import load_settings
 
 Command = Callable[..., None]
@@ -23,11 +25,32 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "method": {"type": click.Choice(["default", "cde", "dysimii"]), "help": "Use one published method alone."},
 }
 _SHARED = ("bootstrap", "name", "state", "http", "id", "source", "link", "method")
+_FORMATS = {".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson", ".gz"}
+
+PATH = click.Path(path_type=Path, readable=False)
+"""Whoever opens it says what is wrong with it."""
+
+files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=PATH)
+encoding_option = click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, such as cp1256.")
+decisions_option = click.option(
+    "--decisions", type=PATH, metavar="FILE", help="Known answers, as CSV with the columns a,b,same."
+)
+
+
+def out_option(help: str, suffixes: tuple[str, ...] = (".csv",)) -> Callable[[Command], Command]:
+    """`-` counts as not given. A name that promises another format is refused."""
+
+    def check(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() in _FORMATS.difference(suffixes):
+            raise click.BadParameter(f"cannot write {path.suffix}; give a name that ends in {' or '.join(suffixes)}")
+        return None if path == Path("-") else path
+
+    return click.option("--out", "-o", type=PATH, metavar="FILE", callback=check, help=help)
 
 
 def _ignore(context: click.Context, option: click.Parameter, value: Any) -> None:
     if value is not None:
-        click.echo(f"warning: --{option.name} has no effect on `{context.info_name}`", err=True)
+        warn(f"--{option.name} has no effect on `{context.info_name}`")
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 from msgspec.structs import asdict, replace
 
-from stream_er.cli.files import decisions_option, encoding_option, progress_bar
-from stream_er.cli.options import with_settings
+from stream_er.cli.options import PATH, decisions_option, encoding_option, out_option, with_settings
+from stream_er.cli.report import progress_bar
 from stream_er.cli.streaming import topic_option, with_topics
+from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from stream_er.evaluation.replay_results import Replay, Report
 
-_PATH = click.Path(path_type=Path, readable=False)
 _OFFSET = click.IntRange(0)
 _CHANGES_SHOWN = 5
 
@@ -33,10 +34,10 @@ def _milliseconds(context: click.Context, option: click.Parameter, text: str | N
 
 
 @click.command()
-@click.option("--truth", type=_PATH, required=True, metavar="FILE", help="The true entities, as id,entity.")
+@click.option("--truth", type=PATH, required=True, metavar="FILE", help="The true entities, as id,entity.")
 @with_settings("bootstrap", "name", "id", "source", "link", "method")
 @topic_option
-@click.option("--against", type=_PATH, metavar="FILE", help="A second config file, to compare.")
+@click.option("--against", type=PATH, metavar="FILE", help="A second config file, to compare.")
 @click.option("--from-offset", type=_OFFSET, metavar="N", help="The first offset of each partition.")
 @click.option("--to-offset", type=_OFFSET, metavar="N", help="The offset to stop before.")
 @click.option("--since", callback=_milliseconds, metavar="TIME", help="ISO 8601; UTC unless it names a zone.")
@@ -45,8 +46,8 @@ def _milliseconds(context: click.Context, option: click.Parameter, text: str | N
 @click.option("--skip-decisions", is_flag=True, help="Leave out the collection's decisions topic.")
 @click.option("--batch", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="Records at once.")
 @click.option("--json", "as_json", is_flag=True, help="Print all results as JSON.")
-@click.option("--html", type=_PATH, metavar="FILE", help="Write a report with plots and the worst mistakes.")
-@click.option("--out", "-o", type=_PATH, metavar="FILE", help="Write the settled entities as CSV.")
+@click.option("--html", type=PATH, metavar="FILE", help="Write a report with plots and the worst mistakes.")
+@out_option("Write the settled entities as CSV.")
 @encoding_option
 def replay(
     settings: Settings, topics: tuple[str, ...], as_json: bool, html: Path | None, out: Path | None, **options: Any
@@ -61,8 +62,6 @@ def replay(
       stream-er replay --truth truth.csv --since 2026-05-01 --until 2026-06-01 --json
       stream-er replay --truth truth.csv --config live.toml --against stricter.toml
     """
-    import msgspec
-
     from stream_er.evaluation.report import as_html
     from stream_er.files.output import replacing, write_csv
 
@@ -97,7 +96,9 @@ def _measure(settings: Settings, options: dict[str, Any]) -> tuple["Report", dic
     def run(settings: Settings) -> tuple["Replay", dict[str, str]]:
         items, rejected = decode_history(messages, settings)
         if not (keys := [item.key for item in items if isinstance(item, Record)]):
-            raise InputError(f"there are no records to replay: {len(messages):,} message(s), {rejected:,} rejected")
+            raise InputError(
+                f"there are no records to replay: {counted(len(messages), 'message')}, {rejected:,} rejected"
+            )
         answers = read_decisions(options["decisions"], keys, encoding=encoding) if options["decisions"] else []
         with progress_bar() as progress:
             result, entities = replay(
@@ -126,3 +127,6 @@ def _as_text(report: "Report") -> str:
             lines.append(f"\n{against.config} {verb} {changed.true:,} true and {changed.false:,} false pairs")
             lines += [f"  {p.a!r} {p.b!r} ({'true' if p.true else 'false'})" for p in changed.pairs[:_CHANGES_SHOWN]]
     return "\n".join(lines)
+
+
+COMMANDS = (replay,)

@@ -1,11 +1,14 @@
 """Making decisions from the command line."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import click
 import msgspec
 
+from stream_er.cli.report import say
 from stream_er.cli.show import show_question
+from stream_er.counts import counted
 from stream_er.errors import ContradictionError, InputError
 from stream_er.files.output import replacing, write_csv
 from stream_er.queries.answers import Member, Question
@@ -30,7 +33,7 @@ def make_decisions(collection: Collection, decisions: Sequence[Decision], *, wai
         except InputError as error:
             if len(decisions) == 1:
                 raise
-            click.echo(f"refused: {error}", err=True)
+            say(f"refused: {error}")
             refused += 1
     _learn(collection)
     if refused:
@@ -50,7 +53,7 @@ def interview(collection: Collection, count: int) -> None:
         listed = collection.review(min(_ROUND + skipped, 1000))
         questions = [question for question in listed if (question.a.key, question.b.key) not in seen]
         if not questions:
-            click.echo("There is nothing more to ask.", err=True)
+            say("There is nothing more to ask.")
             return
         for question in questions[: count - len(seen)]:
             seen.add((question.a.key, question.b.key))
@@ -65,17 +68,17 @@ def interview(collection: Collection, count: int) -> None:
             try:
                 collection.decide(question.a.key, question.b.key, _KEYS[key])
             except ContradictionError as error:
-                click.echo(f"refused: {error}", err=True)
+                say(f"refused: {error}")
         _learn(collection)
 
 
 def rehearse(collection: Collection, truth: Mapping[str, str], count: int) -> None:
     answers = list(answer_from_truth(collection, truth, count))
     corrections = sum(question.same_entity != same for question, same in answers)
-    click.echo(f"answered {len(answers):,} questions; {corrections:,} of the answers were corrections", err=True)
+    say(f"answered {counted(len(answers), 'question')}; {corrections:,} of the answers were corrections")
 
 
-def write_questions(questions: list[Question]) -> None:
+def write_questions(questions: list[Question], out: Path | None) -> None:
     def values(record: Member) -> str:
         return " | ".join(map(as_text, record.attributes.values()))
 
@@ -87,8 +90,8 @@ def write_questions(questions: list[Question]) -> None:
         "a_values": [values(question.a) for question in questions],
         "b_values": [values(question.b) for question in questions],
     }
-    with replacing(None) as file:
-        write_csv(file, columns, bom=True)
+    with replacing(out) as file:
+        write_csv(file, columns, bom=out is not None)
 
 
 def _learn(collection: Collection) -> None:

@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from stream_er.cli.report import say
+from stream_er.counts import counted
 from stream_er.files.table import cell_text
 from stream_er.queries.answers import Comparison, Entity, Explanation, Hit, KeptModel, Link, Member, Question
 from stream_er.status import Status
@@ -18,11 +20,13 @@ _LONGEST_CELL = 300
 
 
 def show_status(status: Status) -> None:
-    _say(f"{status.records:,} records, {status.entities:,} entities, {status.decisions:,} decisions")
-    _say(f"sequence {status.sequence:,}, lag {status.lag:,}, {'settled' if status.settled else 'not settled'}")
-    _say(f"model {status.model}{' (pinned)' * status.pinned}, with {status.cplus:,} word pairs in C+")
+    _show(
+        ", ".join(map(counted, (status.records, status.entities, status.decisions), ("record", "entity", "decision")))
+    )
+    _show(f"sequence {status.sequence:,}, lag {status.lag:,}, {'settled' if status.settled else 'not settled'}")
+    _show(f"model {status.model}{' (pinned)' * status.pinned}, with {counted(status.cplus, 'word pair')} in C+")
     if status.held:
-        _say(f"model {status.held} is held back; to roll it out, run `stream-er models pin {status.held}`")
+        _show(f"model {status.held} is held back; to roll it out, run `stream-er models pin {status.held}`")
     _table(("attribute", "kind", "decisive"), ((a.name, a.kind, "yes" * a.decisive) for a in status.attributes))
     _table(
         ("blocking key", "coverage", "mean block", "largest block"),
@@ -32,7 +36,7 @@ def show_status(status: Status) -> None:
 
 def show_hits(hits: list[Hit]) -> None:
     if not hits:
-        print("No entity was found.", file=sys.stderr)
+        say("No entity was found.")
     _table(
         ("entity", "records", "probability", "key", "values"),
         (
@@ -43,7 +47,7 @@ def show_hits(hits: list[Hit]) -> None:
 
 
 def show_entity(entity: Entity) -> None:
-    _say(f"{entity.id}: {entity.size:,} record(s)")
+    _show(f"{entity.id}: {counted(entity.size, 'record')}")
     _table(("attribute", "golden value", "from"), ((v.attribute, v.value, ", ".join(v.keys)) for v in entity.golden))
     _table(("entity", "key", "values"), ((record.entity, *_line(record)) for record in entity.records + entity.near))
     _links(entity.links)
@@ -52,27 +56,27 @@ def show_entity(entity: Entity) -> None:
 def show_explanation(explanation: Explanation) -> None:
     a, b = explanation.a, explanation.b
     where = f"one entity, {a.entity}" if explanation.same_entity else f"two entities, {a.entity} and {b.entity}"
-    _say(f"{a.key} and {b.key} are in {where}. {explanation.reason}")
+    _show(f"{a.key} and {b.key} are in {where}. {explanation.reason}")
     _comparisons(a, b, explanation.comparisons)
-    _say(
+    _show(
         f"score {explanation.score:+.2f}, probability {explanation.probability:.3f}; "
         f"model {explanation.model} matches from {explanation.threshold}"
     )
-    _say(f"shared keys: {'; '.join(explanation.shared_keys) or 'none'}")
+    _show(f"shared keys: {'; '.join(explanation.shared_keys) or 'none'}")
     if len(explanation.path) > 1:
         _links(explanation.path)
 
 
 def show_question(question: Question, place: str) -> None:
     now = "one entity" if question.same_entity else "apart"
-    _say("")
-    _say(f"Question {place}: now {now}, with probability {question.probability:.2f}")
+    _show("")
+    _show(f"Question {place}: now {now}, with probability {question.probability:.2f}")
     _comparisons(question.a, question.b, question.comparisons)
 
 
 def show_models(models: list[KeptModel]) -> None:
     if not models:
-        print("No model has been trained yet.", file=sys.stderr)
+        say("No model has been trained yet.")
     rows = ((model.number, model.state, f"{model.records:,}", f"{model.regrouped:.1%}") for model in models)
     _table(("model", "state", "records", "regrouped"), rows)
 
@@ -107,7 +111,7 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         Console(width=None if sys.stdout.isatty() else 1000).print(table)
 
 
-def _say(line: str) -> None:
+def _show(line: str) -> None:
     print(_plain(line))
 
 

@@ -1,16 +1,12 @@
-"""The commands that work with Kafka."""
+"""The commands that run a broker, a worker, or both."""
 
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
-from stream_er.cli.files import decisions_option, encoding_option, report_reading
-from stream_er.cli.options import Command, with_settings
+from stream_er.cli.options import Command, decisions_option, encoding_option, with_settings
+from stream_er.cli.report import say, until_stopped
 from stream_er.errors import InputError
 from stream_er.settings import Settings
 
@@ -46,15 +42,17 @@ def broker(port: int, folder: Path) -> None:
     """
     from stream_er.streaming.broker import Broker
 
-    with _until_stopped(), Broker(folder, port) as running:
-        click.echo(f"Kafka is ready at {running.bootstrap}", err=True)
+    with until_stopped(), Broker(folder, port) as running:
+        say(f"Kafka is ready at {running.bootstrap}")
         running.wait()
 
 
 @click.command()
 @with_settings("bootstrap", *_WORKER_SETTINGS)
 @topic_option
-def worker(settings: Settings, topics: tuple[str, ...]) -> None:
+@decisions_option
+@encoding_option
+def worker(settings: Settings, topics: tuple[str, ...], decisions: Path | None, encoding: str | None) -> None:
     """Resolve the records on Kafka, and publish matches and entities.
 
     Creates the collection's topics, and goes on from where it stopped, even with an empty state folder.
@@ -64,15 +62,20 @@ def worker(settings: Settings, topics: tuple[str, ...]) -> None:
       stream-er worker --bootstrap kafka:9092 --state /var/lib/stream-er
       stream-er worker --topic crm.public.customers --topic shop.users --link
     """
-    with _until_stopped():
+    with until_stopped():
+        _send_decisions(settings, decisions, encoding)
         _run_worker(settings, topics)
 
 
 @click.command()
 @with_settings(*_WORKER_SETTINGS)
 @topic_option
+@decisions_option
+@encoding_option
 @_broker_options
-def dev(settings: Settings, topics: tuple[str, ...], port: int, folder: Path) -> None:
+def dev(
+    settings: Settings, topics: tuple[str, ...], decisions: Path | None, encoding: str | None, port: int, folder: Path
+) -> None:
     """Run a local broker and a worker together.
 
     \b
@@ -81,9 +84,18 @@ def dev(settings: Settings, topics: tuple[str, ...], port: int, folder: Path) ->
     """
     from stream_er.streaming.broker import Broker
 
-    with _until_stopped(), Broker(folder, port) as running:
-        click.echo(f"Kafka is listening at {running.bootstrap}", err=True)
-        _run_worker(replace(settings, bootstrap=running.bootstrap), topics)
+    with until_stopped(), Broker(folder, port) as running:
+        say(f"Kafka is listening at {running.bootstrap}")
+        settings = replace(settings, bootstrap=running.bootstrap)
+        _send_decisions(settings, decisions, encoding)
+        _run_worker(settings, topics)
+
+
+def _send_decisions(settings: Settings, path: Path | None, encoding: str | None) -> None:
+    from stream_er.cli.sending import send_file_of_decisions
+
+    if path:
+        send_file_of_decisions(settings, path, encoding)
 
 
 def _run_worker(settings: Settings, topics: tuple[str, ...]) -> None:
@@ -102,97 +114,6 @@ def with_topics(settings: Settings, topics: tuple[str, ...]) -> Settings:
 
 
 @click.command()
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
-@with_settings("bootstrap", "name", "id", "source")
-@decisions_option
-@encoding_option
-@click.option("--format", type=click.Choice(["json", "msgpack"]), default="json", show_default=True, help="To send.")
-@click.option("--snapshot", is_flag=True, help="The files are a full export: delete what their sources no longer hold.")
-@click.option(
-    "--max-deletes", type=click.IntRange(0), metavar="N",
-    help="The most that --snapshot may delete.  [default: a tenth of each source]",
-)  # fmt: skip
-def produce(
-    settings: Settings,
-    files: tuple[Path, ...],
-    decisions: Path | None,
-    encoding: str | None,
-    format: str,
-    snapshot: bool,
-    max_deletes: int | None,
-) -> None:
-    """Send the records in files to the collection's topic.
-
-    \b
-    Examples:
-      stream-er produce people.csv
-      stream-er produce crm.xlsx --id customer_no --snapshot
-    """
-    import asyncio
-
-    from stream_er.files import read_decisions, read_records
-    from stream_er.streaming.client import Client
-    from stream_er.streaming.logs import show_log
-    from stream_er.streaming.snapshot import stale_keys
-
-    if max_deletes is not None and not snapshot:
-        raise click.UsageError("--max-deletes goes with --snapshot")
-    show_log()
-    reading = read_records(files, settings, encoding=encoding)
-    report_reading(reading)
-    records = reading.records
-    if not records:
-        raise InputError("there are no records to send; a file needs a header and at least one row")
-    if snapshot and reading.rejects:
-        raise InputError("a snapshot would delete the records of the rejected rows; mend them first. Nothing was sent")
-    answers = read_decisions(decisions, [record.key for record in records], encoding=encoding) if decisions else []
-
-    async def send() -> None:
-        async with Client(settings, format="json" if format == "json" else "msgpack") as client:
-            stale = await stale_keys(client, records, max_deletes) if snapshot else []
-            await client.add(records)
-            await client.delete(stale)
-            for answer in answers:
-                await client.decide(answer.a, answer.b, answer.same)
-            deletions = f" and {len(stale):,} deletions" if snapshot else ""
-            click.echo(f"Sent {len(records):,} records{deletions} to {client.topics.records}", err=True)
-            if decisions:
-                click.echo(f"Sent {len(answers):,} decisions to {client.topics.decisions}", err=True)
-
-    asyncio.run(send())
-
-
-@click.command()
-@with_settings("bootstrap", "name")
-@click.option("--from-start", is_flag=True, help="Begin with the first event, not the next one.")
-@click.option("--follow/--no-follow", default=True, help="Wait for more events, or stop at the last one so far.")
-@click.option("--rejects", is_flag=True, help="Show the messages that could not be used instead.")
-def tail(settings: Settings, from_start: bool, follow: bool, rejects: bool) -> None:
-    """Print the collection's events as JSON Lines.
-
-    \b
-    Examples:
-      stream-er tail
-      stream-er tail --from-start --no-follow > events.jsonl
-      stream-er tail --rejects --from-start
-    """
-    import asyncio
-
-    from stream_er.streaming.client import Client
-    from stream_er.streaming.messages import as_json
-
-    async def show() -> None:
-        async with Client(settings) as client:
-            topic = client.topics.rejects if rejects else client.topics.matches
-            async for messages in client.messages(topic, from_start=from_start, follow=follow):
-                sys.stdout.buffer.write(b"".join([as_json(message.value) + b"\n" for message in messages]))
-                sys.stdout.buffer.flush()
-
-    with _until_stopped():
-        asyncio.run(show())
-
-
-@click.command()
 @click.option("--count", type=click.IntRange(100), default=20_000, show_default=True, help="Records to stream.")
 def demo(count: int) -> None:
     """Stream a generated Arabic phone book through Kafka, and show the events and the score.
@@ -205,19 +126,8 @@ def demo(count: int) -> None:
     """
     from stream_er.cli.demo import run_demo
 
-    with _until_stopped():
+    with until_stopped():
         run_demo(count)
 
 
-@contextmanager
-def _until_stopped() -> Iterator[None]:
-    """SIGTERM, like Ctrl-C, is the usual way for these commands to end."""
-    from stream_er.streaming.logs import show_log
-
-    show_log()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        yield
-
-
-COMMANDS = (demo, broker, worker, dev, produce, tail)
+COMMANDS = (demo, broker, worker, dev)

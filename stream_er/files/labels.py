@@ -7,7 +7,7 @@ from pathlib import Path
 from stream_er.collector import collector_paused
 from stream_er.errors import InputError
 from stream_er.files.formats import naming, read_table
-from stream_er.files.keys import to_keys
+from stream_er.files.keys import with_keys
 from stream_er.files.output import unguard
 from stream_er.files.table import Table
 from stream_er.intake import find_name
@@ -49,15 +49,14 @@ def read_decisions(path: str | Path, keys: Iterable[str] = (), *, encoding: str 
     table = read_table(Path(path), encoding)
     with naming(Path(path)):
         a, b, answers = (_texts(table, name, "a,b,same") for name in ("a", "b", "same"))
-        keyed = to_keys(a + b, keys)
         decisions = []
         for at, answer in enumerate(map(str.casefold, answers)):
             if not answer:
                 continue
             if answer not in _ANSWERS or not (a[at] and b[at]):
                 raise InputError(f"row {at + 1:,} must hold two records, then true, false or null (which withdraws)")
-            decisions.append(Decision(keyed[at], keyed[len(a) + at], _ANSWERS[answer]))
-        return decisions
+            decisions.append(Decision(a[at], b[at], _ANSWERS[answer]))
+        return with_keys(decisions, keys)
 
 
 def _texts(table: Table, name: str, header: str = "") -> list[str]:

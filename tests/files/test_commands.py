@@ -83,7 +83,7 @@ def test_decisions_are_obeyed_and_a_repeated_id_keeps_its_rows():
         ("absent.csv --out old.csv", "cannot read absent.csv"),
         ("absent.csv --out nowhere/out.csv", "cannot write nowhere/out.csv"),
         ("old.csv --out old.csv", "no records"),
-        ("records.csv --out out.xlsx", "output is CSV"),
+        ("records.csv --out out.xlsx", "cannot write .xlsx"),
     ],
 )
 def test_a_failed_run_says_why_and_destroys_nothing(arguments, words):

@@ -65,7 +65,7 @@ def test_models_are_listed_rolled_back_and_unpinned(run, state):
 
 def test_a_review_from_the_truth_then_an_export_that_can_be_scored(run, tmp_path):
     write_phonebook(tmp_path, 1000)
-    questions = list(csv.DictReader(io.StringIO(run("review", "--count", 3).lstrip("\ufeff"))))
+    questions = list(csv.DictReader(io.StringIO(run("review", "--count", 3))))
     assert [question["same"] for question in questions] == [""] * 3
     run("review", "--truth", tmp_path / "truth.csv", "--count", 5)
     assert json.loads(run("status", "--json"))["decisions"] == 5
@@ -74,6 +74,15 @@ def test_a_review_from_the_truth_then_an_export_that_can_be_scored(run, tmp_path
         main, ["evaluate", str(tmp_path / "entities.csv"), str(tmp_path / "truth.csv"), "--json"]
     )
     assert json.loads(scored.stdout)["pairwise"]["f1"] > 0.9
+
+
+def test_only_a_file_of_questions_gets_the_mark_that_excel_needs(run, tmp_path):
+    run("review", "--count", 3, "--out", tmp_path / "questions.csv")
+    assert (tmp_path / "questions.csv").read_text("utf-8") == "\ufeff" + run("review", "--count", 3)
+
+
+def test_an_export_is_not_written_under_the_name_of_another_format(run, tmp_path):
+    assert "cannot write .xlsx" in run("export", "--out", tmp_path / "entities.xlsx", fails=True)
 
 
 def test_an_interview_takes_answers_until_it_is_quit(resolver):
