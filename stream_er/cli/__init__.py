@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when they run, so that `--help` stays quick."""
 
+import io
 import os
+import sys
 from typing import Any
 
 import click
@@ -30,6 +32,8 @@ def main() -> None:
     """
     # The trainer's matrices are small: idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # results hold any script, whatever the locale
 
 
 for _module in (files, streaming, client, queries, steering, replay, operations):

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from stream_er.cli.options import PATH, decisions_option, encoding_option, files_argument, out_option, with_settings
-from stream_er.cli.report import progress_bar, report_reading, say, warn
+from stream_er.cli.report import progress_bar, report_reading, report_unknown, say, warn
 from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.records import split_key
@@ -35,7 +35,7 @@ def resolve(
       stream-er resolve old.csv --encoding cp1256 --state kept/
     """
     from stream_er.files import read_decisions, read_records
-    from stream_er.files.keys import unknown_keys
+    from stream_er.files.keys import unknown_keys, with_keys
     from stream_er.files.output import replacing, write_csv
 
     with replacing(out) as file:
@@ -47,15 +47,18 @@ def resolve(
         report_reading(reading)
         if not keys:
             raise InputError("there are no records to resolve; a file needs a header and at least one row")
-        if settings.state is None:  # a state folder may hold other sources and records
+        if settings.state is None:  # a state folder may hold other sources
             _check_sources(keys, settings)
-            if unknown := unknown_keys(answers, keys):
-                warn(f"the decisions name {counted(len(unknown), 'unknown record')}, such as {min(unknown)!r}")
 
         from stream_er.resolver import Resolver
 
-        with progress_bar() as progress, Resolver(settings=settings) as resolver:
-            entities = resolver.resolve(reading.take_records(), answers, progress)
+        with Resolver(settings=settings) as resolver:
+            if unknown_keys(answers, keys):
+                held = [*keys, *resolver.entities()]
+                answers = with_keys(answers, held)
+                report_unknown(unknown_keys(answers, held))
+            with progress_bar() as progress:
+                entities = resolver.resolve(reading.take_records(), answers, progress)
             status = resolver.status()
         kinds = ", ".join(f"{attribute.name} ({attribute.kind})" for attribute in status.attributes)
         write_csv(file, reading.columns(entities), bom=out is not None)
@@ -66,7 +69,7 @@ def resolve(
     say(
         f"{counted(sizes.total(), 'record')}, {counted(len(sizes), 'entity')}, "
         f"the largest of size {max(sizes.values()):,}; {counted(len(reading.rejects), 'row')} rejected\n"
-        f"columns: {kinds}"
+        f"columns: {kinds or 'none, so there was nothing to match on'}"
     )
 
 

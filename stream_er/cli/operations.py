@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from stream_er.streaming.requirements import Plan
 
 
-@click.command("topics")
+@click.command("topics", short_help="Print what a collection needs on a Kafka cluster.")
 @with_settings("bootstrap", "name", "shards")
 @topic_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -77,7 +77,7 @@ def _check(settings: Settings) -> None:
     click.echo(f"A worker can use the topics of {settings.name}")
 
 
-@click.command()
+@click.command(short_help="Copy a state folder, even while its worker runs.")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
 @with_settings("name", "state")
 def backup(settings: Settings, folder: Path) -> None:
@@ -93,7 +93,7 @@ def backup(settings: Settings, folder: Path) -> None:
     say(f"Copied {settings.folder} to {folder}")
 
 
-@click.command()
+@click.command(short_help="Make a state folder from a backup.")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, exists=True, file_okay=False))
 @with_settings("bootstrap", "name", "state", "shards")
 @topic_option

@@ -50,7 +50,7 @@ def out_option(help: str, suffixes: tuple[str, ...] = (".csv",)) -> Callable[[Co
 
 def _ignore(context: click.Context, option: click.Parameter, value: Any) -> None:
     if value is not None:
-        warn(f"--{option.name} has no effect on `{context.info_name}`")
+        warn(f"{option.opts[0]} has no effect on `{context.info_name}`")
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:
@@ -69,7 +69,9 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         for name in reversed(names):
             decorated = click.option(f"--{name.replace('_', '-')}", **_OPTIONS[name])(decorated)
         for name in set(_SHARED).difference(names):
-            unused = click.option(f"--{name}", **_OPTIONS[name], hidden=True, expose_value=False, callback=_ignore)
+            unused = click.option(
+                f"--{name}", f"unused_{name}", **_OPTIONS[name], hidden=True, expose_value=False, callback=_ignore
+            )
             decorated = unused(decorated)
         return decorated
 

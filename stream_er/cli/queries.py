@@ -43,7 +43,7 @@ def status(settings: Settings, as_json: bool) -> None:
         print_answer(collection.status(), as_json, show_status)
 
 
-@click.command()
+@click.command(short_help="Find the entities that a partial record may describe.")
 @click.argument("terms", metavar="ATTRIBUTE=VALUE...", nargs=-1)
 @click.option("--exact", metavar="VALUE", help="List every entity that holds this value instead.")
 @click.option("--in", "attribute", metavar="ATTRIBUTE", help="Where --exact looks.  [default: everywhere]")

@@ -32,6 +32,14 @@ def report_reading(reading: "Reading") -> None:
         say(f"rejected: {counted(len(reading.rejects) - _REJECTS_SHOWN, 'more row')}")
 
 
+def report_unknown(keys: set[str]) -> None:
+    if keys:
+        warn(
+            f"the decisions name {counted(len(keys), 'unknown record')}, such as {min(keys)!r}; "
+            "they hold only once a record has exactly that key"
+        )
+
+
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     """Call it with (step, done, total); a total of 0 is unknown. It draws only on a terminal."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
-from stream_er.cli.report import say, warn
+from stream_er.cli.report import report_unknown, say
 from stream_er.counts import counted
 from stream_er.files import read_decisions
 from stream_er.files.keys import unknown_keys, with_keys
@@ -27,11 +27,7 @@ async def send_decisions(client: Client, decisions: list[Decision], known: Itera
     if unknown_keys(decisions, known):
         held = await held_keys(client)
         decisions = with_keys(decisions, held)
-        if unknown := unknown_keys(decisions, held):
-            warn(
-                f"the decisions wait for {counted(len(unknown), 'unknown record')}, such as {min(unknown)!r}; "
-                "one that comes later must have exactly that key, with its source"
-            )
+        report_unknown(unknown_keys(decisions, held))
     for each in decisions:
         await client.decide(each.a, each.b, each.same)
     say(f"Sent {counted(len(decisions), 'decision')} to {client.topics.decisions}")

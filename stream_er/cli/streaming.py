@@ -113,7 +113,7 @@ def with_topics(settings: Settings, topics: tuple[str, ...]) -> Settings:
     return settings
 
 
-@click.command()
+@click.command(short_help="Stream a generated phone book through Kafka, and score it.")
 @click.option("--count", type=click.IntRange(100), default=20_000, show_default=True, help="Records to stream.")
 def demo(count: int) -> None:
     """Stream a generated Arabic phone book through Kafka, and show the events and the score.

@@ -1,9 +1,10 @@
 """From files to records, and back to the same rows with an entity each."""
 
+import difflib
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -62,6 +63,7 @@ def read_records(
     files = [Path(path) for path in paths]
     reading = Reading()
     spellings: dict[str, str] = {}
+    named: dict[str, str] = dict.fromkeys(settings.kinds, "kinds")
     with collector_paused():
         for path, name in zip(files, _distinct_names(files), strict=True):
             content = read_bytes(path)
@@ -70,7 +72,11 @@ def read_records(
             if not len(table):
                 reading.notes.append(f"{title(path)}: there are no rows")
                 continue
-            input = settings.input(next((n for n in (str(path), path.name, name) if n in settings.inputs), None))
+            entry = next((each for each in (str(path), path.name, name) if each in settings.inputs), None)
+            for close in difflib.get_close_matches(path.name, () if entry else settings.inputs, 1, cutoff=0.85):
+                reading.notes.append(f"{title(path)}: `inputs` describes {close!r}, but not this file")
+            input = settings.input(entry)
+            named |= dict.fromkeys(input.ignore, "ignore") | ({input.version: "version"} if input.version else {})
             has_id = bool(input.id or find_name(table.columns, "id"))
             if lasting and not has_id:
                 name = f"{name}-{_digest(path, content)}"
@@ -79,6 +85,7 @@ def read_records(
                 shown = name if len(files) > 1 or (lasting and not has_id) else None
                 _add(reading, _respelled(table, spellings), input, path, has_id, shown)
         _note_repeats(reading)
+    reading.notes += _absent(named, list(spellings.values()))
     return reading
 
 
@@ -158,6 +165,18 @@ def _note_repeats(reading: Reading) -> None:
             f"{counted(len(repeated), 'id')} repeated: {_some(repeated)}. Rows with one id are one record, and the "
             "later replaces the earlier; if they are different records, name a unique column with --id"
         )
+
+
+def _absent(named: dict[str, str], columns: list[str]) -> Iterator[str]:
+    """`named` tells the setting that names each column. Of a nested name, only the first part is checked."""
+
+    def outermost(name: str) -> str:
+        return fold_name(name).partition(".")[0]
+
+    found = set(map(outermost, columns))
+    for name, setting in named.items():
+        if found and outermost(name) not in found:
+            yield f"the setting `{setting}` names {name!r}, but the columns are {_some(columns)}"
 
 
 def _stripped(cell: Any) -> Any:

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -90,6 +91,22 @@ def test_a_failed_run_says_why_and_destroys_nothing(arguments, words):
     Path("old.csv").write_text("old")
     assert words in run(f"resolve {arguments}", fails=True).stderr
     assert Path("old.csv").read_text() == "old"
+
+
+def test_decisions_may_name_the_records_of_a_state_folder_by_id():
+    run("resolve records.csv --state kept")
+    save("more.csv", [("id", "source", "city"), ("new", "web", "Irbid")])
+    save("decisions.csv", [("a", "b", "same"), ("r0000000", "new", "true"), ("r0000000", "absent", "true")])
+    assert "1 unknown record, such as 'absent'" in run("resolve more.csv --state kept --decisions decisions.csv").stderr
+    assert json.loads(run("explain r0000000 new --state kept --json").stdout)["same_entity"]
+
+
+def test_arabic_is_printed_whatever_the_locale():
+    run("resolve records.csv --state kept")
+    command = [sys.executable, "-m", "stream_er", "entity", "e1", "--state", "kept"]
+    shown = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (shown.returncode, shown.stderr) == (0, b"")
+    assert rows("records.csv")[1][2] in shown.stdout.decode()
 
 
 def test_evaluate_takes_the_sources_from_either_file():

@@ -64,6 +64,15 @@ def test_each_file_may_have_its_own_settings(save):
     assert keys(*paths, inputs={"a.csv": Input(id="no"), "b": Input(source_name="web")}) == ["a:5", "web:6"]
 
 
+def test_settings_that_name_nothing_are_reported(save):
+    path = save("people.jsonl", '{"id": 1, "Home Town": {"name": "Irbid"}, "notes": "x"}')
+    sound = Settings(kinds={"home_town.name": "name"}, ignore=("Notes",), inputs={"shops.csv": Input()})
+    assert read_records([path], sound).notes == []
+    misspelt = Settings(kinds={"fone": "phone"}, ignore=("note",), version="rev", inputs={"poeple.jsonl": Input()})
+    notes = " ".join(read_records([path], misspelt).notes)
+    assert all(f"{name!r}, but" in notes for name in ("fone", "note", "rev", "poeple.jsonl"))
+
+
 def test_repeated_ids_are_kept_and_reported(save):
     reading = read_records([save("a.csv", "id,name\n1,Ali\n2,Omar\n1 ,Mona\n")], Settings())
     assert [record.key for record in reading.records] == ["1", "2", "1"]

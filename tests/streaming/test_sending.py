@@ -13,7 +13,7 @@ async def test_a_worker_sends_the_decisions_that_it_is_started_with(collection: 
     collection.send([(None, {"id": "2", "source": "web", "name": "Tariq Fahd"})])
     _, entities = await collection.finish(worker)
     assert entities["crm:1"] == entities["web:2"]
-    assert "wait for 1 unknown record, such as 'web:2'" in worker.log.read_text()
+    assert "name 1 unknown record, such as 'web:2'" in worker.log.read_text()
 
 
 async def test_produce_finds_the_keys_of_records_that_were_sent_earlier(collection: Collection) -> None:
