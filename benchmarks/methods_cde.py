@@ -76,7 +76,7 @@ def links_of(resolver: Resolver) -> set[Pair]:
     """The pairs that passed the filter, whether or not they ended in one entity."""
     engine = resolver.engine
     with engine.store.transaction(write=False):
-        nodes = engine.graph.nodes(engine.records.numbers_from(0, len(engine.records)))
+        nodes = engine.graph.neighbourhoods(engine.records.numbers_from(0, len(engine.records)))
         passed = nodes.edges["score"] >= 0
         sides = engine.records.keys(nodes.owners[passed]), engine.records.keys(nodes.edges["other"][passed])
         return {(a, b) for a, b in zip(*sides, strict=True) if a < b}

@@ -11,13 +11,14 @@ from stream_er.arrays import NOTHING, among, distinct, pack, unpack
 from stream_er.batch import Batch
 from stream_er.compiled import LOW, Array
 from stream_er.entities.cluster import WEAK_MARGIN, Links
+from stream_er.entities.gaps import across_gaps
 from stream_er.entities.graph import Graph
 from stream_er.entities.narrate import Narrator
 from stream_er.entities.regroup import Scope, regroup
 from stream_er.events import Cause, Event
 from stream_er.index.candidates import block_entries
 from stream_er.index.lookups import LOOKUPS, Lookup, asked_view
-from stream_er.index.view import view_of
+from stream_er.index.view import View, view_of
 from stream_er.learning.models import Models
 from stream_er.learning.rollout import Rollout, Trained
 from stream_er.learning.trainer import train
@@ -99,9 +100,10 @@ class Engine:
         below = np.where(among(batch.probes, batch.scope.rematched), LOW, batch.probes)
         decided = self._decided_links(batch.probes, below)
         links = self.scored_links(batch, below)
+        if len(batch.applied.gone) and batch.view.model.method == "default":
+            links = self._bridged(batch, links)
         if len(decided.a):
-            undecided = links.only(~among(pack(links.a, links.b), pack(decided.a, decided.b)))
-            links = Links(*map(np.concatenate, zip(undecided, decided, strict=True)))
+            links = links.only(~among(pack(links.a, links.b), pack(decided.a, decided.b))).plus(decided)
         batch.links = links
 
     def scored_links(self, batch: Batch, below: Array, *, inserted: bool = True) -> Links:
@@ -110,16 +112,31 @@ class Engine:
         later, earlier = matcher.candidates(view, batch.entries, below, inserted=inserted)
         if (below != view.numbers).any():
             later, earlier = unpack(distinct(pack(np.maximum(later, earlier), np.minimum(later, earlier))))
-        view = batch.view = view.including(self.records, np.concatenate([later, earlier]))
-        wanted = view.holds(later) & view.holds(earlier) & (later != earlier)
-        later, earlier = later[wanted], earlier[wanted]
-        if self.settings.link:
-            sources = view.table.rows["source"]
-            across = sources[view.rows(later)] != sources[view.rows(earlier)]
-            later, earlier = later[across], earlier[across]
-        batch.candidates, batch.compared = (later, earlier), len(later)
-        scores = matcher.score(view, view.rows(later), view.rows(earlier))
+        batch.view = view.including(self.records, np.concatenate([later, earlier]))
+        wanted = batch.view.holds(later) & batch.view.holds(earlier) & (later != earlier)
+        batch.candidates = self._allowed(batch.view, later[wanted], earlier[wanted])
+        batch.compared = len(batch.candidates[0])
+        return self._score(batch.view, *batch.candidates)
+
+    def _allowed(self, view: View, later: Array, earlier: Array) -> tuple[Array, Array]:
+        if not self.settings.link:
+            return later, earlier
+        sources = view.table.rows["source"]
+        across = sources[view.rows(later)] != sources[view.rows(earlier)]
+        return later[across], earlier[across]
+
+    def _score(self, view: View, later: Array, earlier: Array) -> Links:
+        scores = self.rollout.matcher(read_facts(self.store).model).score(view, view.rows(later), view.rows(earlier))
         return Links(later, earlier, scores).only(scores >= log_odds(self.settings.threshold) - WEAK_MARGIN)
+
+    def _bridged(self, batch: Batch, links: Links) -> Links:
+        """With the links across the gaps that replaced and deleted records leave in their entities."""
+        later, earlier = across_gaps(self.graph, self.records, batch.view.model, batch.applied.gone)
+        if not len(later):
+            return links
+        missed = ~among(pack(later, earlier), np.sort(pack(links.a, links.b)))
+        batch.view = batch.view.including(self.records, np.concatenate([later, earlier]))
+        return links.plus(self._score(batch.view, *self._allowed(batch.view, later[missed], earlier[missed])))
 
     def group(self, batch: Batch) -> None:
         """Regroup the records that the new links reach, and store the entities."""
@@ -189,17 +206,16 @@ class Engine:
 
     def rebuild(self) -> Iterator[int]:
         """Derive all else from the primary tables, in transactions of its own. Yields the count of records done."""
-        memberships, following, done = [pack(NOTHING, NOTHING)], 0, 0
+        following = done = 0
         while True:
             with self.store.transaction():
                 numbers = self.records.numbers_from(following, _REBUILT_AT_ONCE)
                 if not len(numbers):
-                    self.graph.put_members(*unpack(np.sort(np.concatenate(memberships))))
                     with changing_facts(self.store) as facts:
                         facts.indexed = 0
                     return
                 self._derive(numbers)
-                memberships.append(pack(self.graph.nodes(numbers).entities, numbers))
+                self.graph.derive(numbers)
             following, done = int(numbers[-1]) + 1, done + len(numbers)
             yield done
 

@@ -42,6 +42,9 @@ class Links(NamedTuple):
     def only(self, chosen: Array) -> "Links":
         return Links(self.a[chosen], self.b[chosen], self.score[chosen])
 
+    def plus(self, others: "Links") -> "Links":
+        return Links(*map(np.concatenate, zip(self, others, strict=True)))
+
 
 class Grouping(NamedTuple):
     group: Array

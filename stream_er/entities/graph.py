@@ -1,17 +1,24 @@
-"""The stored graph: each record's entity and links, each entity's members, and the redirects of old ids."""
+"""The stored graph: each record's entity and links, each entity's members, and the redirects of old ids.
+
+A link is stored with its later record. Who links to a record, and who belongs to an entity, are postings. So a new
+record writes nothing among the old ones, where each write would dirty a page of its own.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_er.arrays import NOTHING, among, as_keys, cut, distinct, tally
+from stream_er.arrays import NOTHING, among, as_keys, cut, distinct, pack
 from stream_er.compiled import Array
 from stream_er.store.database import Store
+from stream_er.store.facts import read_facts
+from stream_er.store.postings import EVERY, Postings
 
 EDGE = np.dtype([("other", "u4"), ("score", "f4"), ("matched", "u4")])
-"""A link as one of its two records holds it."""
+"""A link as one of its two records sees it."""
 _EDGE_WORDS = EDGE.itemsize // 4
+_LISTED_AT_ONCE = 10_000
 
 COMPONENT_LIMIT = 128
 """A change regroups about this many linked records at most."""
@@ -41,14 +48,15 @@ _NO_NODES = Nodes(NOTHING, NOTHING, NOTHING, np.empty(0, EDGE))
 
 class Graph:
     def __init__(self, store: Store) -> None:
-        self._nodes, self._members, self._redirects = store["nodes"], store["entities"], store["redirects"]
+        self._store, self._nodes, self._redirects = store, store["nodes"], store["redirects"]
+        self._members, self._followers = Postings(store, b"members"), Postings(store, b"followers")
 
     def __len__(self) -> int:
         """The number of entities."""
-        return len(self._members)
+        return read_facts(self._store).entities
 
     def nodes(self, numbers: Array) -> Nodes:
-        """Of records that have been grouped."""
+        """Of records that have been grouped, with their links to earlier records."""
         rows = [view or b"" for view in self._nodes.views(as_keys(numbers))]
         words = np.frombuffer(b"".join(rows), np.uint32)
         lengths = np.fromiter(map(len, rows), np.int64, len(rows)) // 4
@@ -57,6 +65,15 @@ class Graph:
         is_edge[heads] = False
         edges = words[is_edge].view(EDGE)
         return Nodes(numbers, words[heads].astype(np.int64), numbers.repeat(lengths // _EDGE_WORDS), edges)
+
+    def neighbourhoods(self, numbers: Array) -> Nodes:
+        """`nodes`, with the links to later records too."""
+        own, later = self.nodes(numbers), self.nodes(distinct(self._followers.find(numbers, EVERY)[1]))
+        back = among(later.edges["other"], np.sort(numbers))
+        edges = later.edges[back]
+        owners = np.concatenate([own.owners, edges["other"]])
+        edges["other"] = later.owners[back]
+        return own._replace(owners=owners, edges=np.concatenate([own.edges, edges], dtype=EDGE))
 
     def put_nodes(self, nodes: Nodes) -> None:
         """The numbers and the owners must be sorted."""
@@ -75,23 +92,38 @@ class Graph:
 
     def members(self, entities: Array) -> list[Array]:
         """Sorted record numbers; none for an entity that does not exist."""
-        return [np.frombuffer(bytes(view or b""), np.uint32) for view in self._members.views(as_keys(entities))]
+        if not len(entities):
+            return []
+        listed, numbers = self._members.find(entities, EVERY)
+        ends = listed.searchsorted(np.arange(len(entities)), "right").tolist()
+        return list(map(numbers.__getitem__, map(slice, [0, *ends], ends)))
+
+    def memberships(self, entities: Array) -> Array:
+        """Entries (entity, record number), sorted if the entities are."""
+        listed, numbers = self._members.find(entities, EVERY)
+        return pack(entities[listed], numbers)
 
     def each_entity(self) -> Iterator[tuple[int, Array]]:
-        for key, view in self._members.scan():
-            yield int.from_bytes(key), np.frombuffer(bytes(view), np.uint32)
+        for start in range(1, read_facts(self._store).next_entity, _LISTED_AT_ONCE):
+            listed = enumerate(self.members(np.arange(start, start + _LISTED_AT_ONCE)), start)
+            yield from ((entity, members) for entity, members in listed if len(members))
 
-    def put_members(self, entities: Array, numbers: Array) -> None:
-        """Sets the whole membership of the entities, from pairs sorted by entity and number."""
-        listed, sizes = tally(entities)
-        self._members.put_many(as_keys(listed), cut(numbers.astype(np.uint32), sizes))
+    def toggle_members(self, entities: Array, numbers: Array) -> None:
+        """Each record joins the entity, or leaves it if it was a member."""
+        self._members.toggle(pack(entities, numbers))
 
-    def retire(self, entities: Array, successors: Array) -> None:
-        """Ends entities. Each redirects to its successor, unless that is 0."""
-        for key, successor in zip(as_keys(entities), successors.tolist(), strict=True):
-            self._members.delete(key)
-            if successor:
-                self._redirects.put(key, successor.to_bytes(4))
+    def toggle_links(self, later: Array, earlier: Array) -> None:
+        """Must be told of each link that the nodes gain or lose."""
+        self._followers.toggle(pack(earlier, later))
+
+    def derive(self, numbers: Array) -> None:
+        """Enter restored nodes in the postings."""
+        nodes = self.nodes(numbers)
+        self.toggle_members(nodes.entities, numbers)
+        self.toggle_links(nodes.owners, nodes.edges["other"].astype(np.int64))
+
+    def redirect(self, entities: Array, successors: Array) -> None:
+        self._redirects.put_many(as_keys(entities), as_keys(successors))
 
     def follow(self, entity: int) -> int:
         """The entity that an id now stands for."""
@@ -113,20 +145,19 @@ class Graph:
             loaded = np.sort(np.concatenate([loaded, wanted]))
             met = distinct(nodes.entities[~among(nodes.entities, seen)])
             seen = np.sort(np.concatenate([seen, met]))
-            lists = [view or b"" for view in self._members.views(as_keys(met))]
-            is_large = np.fromiter(map(len, lists), np.int64, len(lists)) > 4 * LARGE_ENTITY
-            if is_large.any() and not len(whole):
-                for at in np.flatnonzero(is_large):  # changed members are loaded anyway, and may be all there are
-                    members = np.frombuffer(lists[at], np.uint32)
-                    is_large[at] = len(members) - among(changed, members).sum() > LARGE_ENTITY
-                large = np.sort(np.concatenate([large, met[is_large]]))
-                lists = [members for members, skipped in zip(lists, is_large, strict=True) if not skipped]
+            listed, members = self._members.find(met, EVERY)
+            if len(members) > LARGE_ENTITY and not len(whole):
+                # Changed members are loaded anyway, and may be all there are.
+                is_large = np.bincount(listed, ~among(members, changed), len(met)) > LARGE_ENTITY
+                large, members = np.sort(np.concatenate([large, met[is_large]])), members[~is_large[listed]]
 
-            followed = among(nodes.owners, changed)
+            is_followed = among(wanted, changed)
             if len(loaded) <= budget:
-                followed |= ~among(nodes.owners, nodes.numbers[among(nodes.entities, large)])
-            reached = np.concatenate([np.frombuffer(b"".join(lists), np.uint32), nodes.edges["other"][followed]])
-            wanted = distinct(reached[~among(reached, loaded)]).astype(np.int64)
+                is_followed |= ~among(nodes.entities, large)
+            followed = wanted[is_followed]
+            earlier = nodes.edges["other"][among(nodes.owners, followed)]
+            reached = np.concatenate([members, earlier, self._followers.find(followed, EVERY)[1]])
+            wanted = distinct(reached[~among(reached, loaded)])
         numbers, entities, owners, edges = (
             np.concatenate(each, dtype=each[0].dtype) for each in zip(*parts, strict=True)
         )

@@ -67,13 +67,13 @@ def regroup(
 
     others = old.edges["other"].astype(np.int64)
     inside = among(others, old.numbers)
-    inner = np.flatnonzero(inside & (old.owners > others))
+    inner = np.flatnonzero(inside)
     earlier, was_matched = (
         Links(old.owners[inner], others[inner], old.edges["score"][inner]),
         old.edges["matched"][inner] > 0,
     )
     kept = ~(among(earlier.a, changed) | among(earlier.b, unlinked))
-    links = Links(*(np.concatenate([ours[kept], theirs]) for ours, theirs in zip(earlier, found, strict=True)))
+    links = earlier.only(kept).plus(found)
 
     view = view.including(records, living)
     rows = view.rows(living)
@@ -92,7 +92,6 @@ def regroup(
     # Were none of a large entity's members anchored here, a record that left it must not take its id along.
     claims = np.where(among(before[alive], large) & ~anchored, 0, before[alive])
     identities = identify(position[grouping.group[rows]], claims, anchored, facts.next_entity)
-    facts.next_entity = identities.next_entity
     after = np.zeros_like(before)
     after[alive] = identities.entities
 
@@ -104,10 +103,11 @@ def regroup(
     regraded = np.zeros(len(pairs), bool)
     regraded[kept.sum() :] = True
     regraded[: kept.sum()] = was_matched[kept] != grouping.matched[: kept.sum()]
-    rewritten = [numbers[before != after], *links.only(regraded)[:2], *earlier.only(~kept)[:2]]
+    rewritten = [numbers[before != after], links.a[regraded], earlier.a[~kept]]
     outer = Nodes(NOTHING, NOTHING, old.owners[~inside], old.edges[~inside])
     _write_nodes(graph, outcome, distinct(np.concatenate(rewritten)), links, grouping.matched, outer)
-    _write_entities(graph, outcome, large)
+    graph.toggle_links(np.concatenate([found.a, earlier.a[~kept]]), np.concatenate([found.b, earlier.b[~kept]]))
+    _write_entities(graph, facts, outcome, large)
     if len(large) or len(scope.whole):
         doubted = np.concatenate([outcome.ended.a, outcome.ended.b, *links.only(grouping.deferred)[:2]])
         doubted = np.concatenate([side[numbers.searchsorted(doubted)] for side in (before, after)])
@@ -120,28 +120,21 @@ def _write_nodes(graph: Graph, outcome: Outcome, rewritten: Array, links: Links,
     entities = outcome.after[outcome.numbers.searchsorted(rewritten)]
     graph.delete_nodes(rewritten[entities == 0])
     rewritten, entities = rewritten[entities > 0], entities[entities > 0]
-    edges = np.empty((2, len(matched)), EDGE)
-    edges["other"], edges["score"], edges["matched"] = (links.b, links.a), links.score, matched
-    owners = np.concatenate([links.a, links.b, outer.owners])
+    edges = np.empty(len(matched), EDGE)
+    edges["other"], edges["score"], edges["matched"] = links.b, links.score, matched
+    owners = np.concatenate([links.a, outer.owners])
     owners, order = unpack(np.sort(pack(owners, np.arange(len(owners)))))
     wanted = among(owners, rewritten)
-    all_edges = np.concatenate([edges.ravel(), outer.edges], dtype=EDGE)
+    all_edges = np.concatenate([edges, outer.edges], dtype=EDGE)
     graph.put_nodes(Nodes(rewritten, entities, owners[wanted], all_edges.take(order[wanted])))
 
 
-def _write_entities(graph: Graph, outcome: Outcome, large: Array) -> None:
-    numbers, before, after = outcome.numbers, outcome.before, outcome.after
-    moved = before != after
-    altered = distinct(np.concatenate([before[moved], after[moved]]))
-    altered = altered[altered > 0]
-    memberships = [pack(after, numbers)[among(after, altered)]]
-    partial = large[among(large, altered)]
-    for entity, members in zip(partial, graph.members(partial), strict=True):
-        unloaded = members[~among(members, numbers)]
-        memberships.append(pack(np.full(len(unloaded), entity), unloaded))
-    entities, members = unpack(np.sort(np.concatenate(memberships)))
-    graph.put_members(entities, members)
-    ended = altered[~among(altered, entities)]
-    successors = np.zeros_like(ended)
-    successors[ended.searchsorted(outcome.identities.absorbed)] = outcome.identities.successors
-    graph.retire(ended, successors)
+def _write_entities(graph: Graph, facts: Facts, outcome: Outcome, large: Array) -> None:
+    numbers, before, after, identities = outcome.numbers, outcome.before, outcome.after, outcome.identities
+    left, joined = (before != after) & (before > 0), (before != after) & (after > 0)
+    graph.toggle_members(np.append(before[left], after[joined]), np.append(numbers[left], numbers[joined]))
+    facts.entities += identities.next_entity - facts.next_entity
+    facts.next_entity = identities.next_entity
+    if left.any():
+        graph.redirect(identities.absorbed, identities.successors)
+        facts.entities -= int((~among(distinct(before[left]), np.sort(np.append(after, large)))).sum())

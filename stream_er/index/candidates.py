@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_er.arrays import distinct, pack, unpack
+from stream_er.arrays import among, distinct, pack, unpack
 from stream_er.blocking.keys import key_entries
 from stream_er.compiled import Array
 from stream_er.index.dysimii import DySimII, Recipe
@@ -57,16 +57,23 @@ class Index:
         return self._blocks.before(entries, BLOCK_LIMIT)[1]
 
     def candidates(self, view: View, entries: Array, below: Array, *, inserted: bool = True) -> tuple[Array, Array]:
-        """Distinct pairs (number in the view, number of a candidate). `below` bounds each row's candidates."""
-        probes = entries
-        if (below != view.numbers).any():
-            keys, numbers = unpack(entries)
-            probes = pack(keys, below[view.rows(numbers)])
-        probe, mates = self._blocks.before(probes, block_limit(view.model))
+        """Distinct pairs (number in the view, number of a candidate).
 
-        positions, rows = selective_values(view), value_rows(view.table)
-        hits = self.values.neighbours(view, positions, below[rows[positions]], BLOCK_LIMIT, inserted=inserted)
-        pairs = [pack(entries[probe], mates), pack(view.numbers[rows[hits.asked]], hits.found)]
+        A row whose `below` is not its own number also meets the records that follow it, as those would have met it.
+        """
+        limit, positions = block_limit(view.model), selective_values(view)
+        owners = view.numbers[value_rows(view.table)]
+
+        def meet(entries: Array, positions: Array, above: bool) -> list[Array]:
+            probe, mates = (self._blocks.after if above else self._blocks.before)(entries, limit)
+            hits = self.values.neighbours(
+                view, positions, owners[positions], BLOCK_LIMIT, inserted=inserted, above=above
+            )
+            return [pack(entries[probe], mates), pack(owners[hits.asked], hits.found)]
+
+        pairs = meet(entries, positions, False)
+        if len(old := view.numbers[below != view.numbers]):
+            pairs += meet(entries[among(unpack(entries)[1], old)], positions[among(owners[positions], old)], True)
         return unpack(distinct(np.concatenate(pairs)))
 
 

@@ -97,16 +97,17 @@ class DySimII:
         ids = value_ids(view.table)
         return self._recall(ids[positions]) if inserted else self._work_out(view, ids, positions)
 
-    def neighbours(self, view: View, positions: Array, below: Array, limit: int, *, inserted: bool = True) -> Hits:
-        """For some of a view's values, the records numbered `below` that hold the same value or a similar one."""
+    def neighbours(
+        self, view: View, positions: Array, bounds: Array, limit: int, *, inserted: bool = True, above: bool = False
+    ) -> Hits:
+        """For some of a view's values, the records that hold the same or a similar one, numbered just below a bound."""
         ids = value_ids(view.table)
         similar = self.similar(view, positions, inserted=inserted)
         asked = np.concatenate([np.arange(len(positions)), similar.asked])
-        probes = pack(np.concatenate([ids[positions], similar.found]), below[asked])
-        order = probes.argsort()
-        probe, numbers = self._ri.before(probes[order], limit)
+        probes = pack(np.concatenate([ids[positions], similar.found]), bounds[asked])
+        probe, numbers = (self._ri.after if above else self._ri.before)(probes, limit)
         similarity = np.concatenate([np.ones(len(positions), np.float32), similar.similarity])
-        return Hits(positions[asked[order]][probe], numbers, similarity[order][probe])
+        return Hits(positions[asked[probe]], numbers, similarity[probe])
 
     @staticmethod
     def _holdings(view: View, ids: Array) -> Array:

@@ -31,8 +31,8 @@ def entity_named(engine: Engine, id: str) -> int:
 def describe_entity(engine: Engine, entity: int, limit: int, rule: Rule, prefer: Sequence[str]) -> Entity:
     """With its oldest `limit` records, and the strongest of their links."""
     [everyone] = engine.graph.members(np.array([entity]))
-    shown = everyone[:limit].astype(np.int64)
-    nodes = engine.graph.nodes(shown)
+    shown = everyone[:limit]
+    nodes = engine.graph.neighbourhoods(shown)
     order = (-nodes.edges["score"]).argsort(kind="stable")
     links = Links(nodes.owners[order], nodes.edges["other"][order].astype(np.int64), nodes.edges["score"][order])
     outward = np.flatnonzero(~among(links.b, everyone))[:_MOST_NEAR]

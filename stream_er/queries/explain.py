@@ -34,7 +34,7 @@ def explain(engine: Engine, first: str, second: str) -> Explanation:
     if a.entity == b.entity:
         verdict, reason = _why(decision, path)
     else:
-        was_linked = numbers[1] in engine.graph.nodes(numbers[:1]).edges["other"]
+        was_linked = numbers.min() in engine.graph.nodes(numbers.max(keepdims=True)).edges["other"]
         verdict, reason = _why_not(engine, a, b, decision, score, lines, bool(shared), was_linked)
     if facts.rolling_out or facts.unsettled:
         reason += " Background work is under way, and may change this."
@@ -114,7 +114,7 @@ def _path(engine: Engine, start: int, goal: int) -> list[Link]:
     reached_by: dict[int, tuple[int, float]] = {start: (start, 0)}
     frontier: Array = np.array([start])
     while len(frontier) and goal not in reached_by:
-        nodes, known = engine.graph.nodes(frontier), len(reached_by)
+        nodes, known = engine.graph.neighbourhoods(frontier), len(reached_by)
         for owner, (other, score, matched) in zip(nodes.owners.tolist(), nodes.edges.tolist(), strict=True):
             if matched:
                 reached_by.setdefault(other, (owner, score))

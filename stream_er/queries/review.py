@@ -59,7 +59,7 @@ def _pairs(engine: Engine) -> tuple[Matcher, View, Links]:
     first = facts.decisions * _WINDOW % facts.next_record if len(engine.records) > _WINDOW else 0
     window = engine.records.numbers_from(first, _WINDOW)
     window = np.concatenate([window, engine.records.numbers_from(0, _WINDOW - len(window))])
-    nodes = engine.graph.nodes(distinct(window))
+    nodes = engine.graph.neighbourhoods(distinct(window))
     others = nodes.edges["other"].astype(np.int64)
     matcher, view = load(engine, np.concatenate([window, others]))
     ours, theirs = view.rows(nodes.owners), view.rows(others)

@@ -19,7 +19,7 @@ from stream_er.errors import StateError
 
 FORMAT = 1
 PRIMARY = ("facts", "records", "nodes", "redirects", "graves", "decisions", "models", "updates")
-DERIVED = ("outbox", "profiles", "entities", "runs", "similar")
+DERIVED = ("outbox", "profiles", "runs", "similar")
 OWN_PAGES = 1 << 15  # a larger value has pages of its own, at any page size
 _HEADROOM = 1 << 33  # address space, not disk; no transaction writes this much
 

@@ -14,6 +14,8 @@ class Facts(msgspec.Struct):
     next_record: int = 0
     """A key keeps its *number* from its insert to its delete. Numbers are never reused."""
     next_entity: int = 1
+    entities: int = 0
+    """How many there are."""
     sequence: int = 0
     """Of the last event."""
 

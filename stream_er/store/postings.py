@@ -6,10 +6,13 @@ much larger, which keeps their number logarithmic.
 
 An entry is in the set if the runs hold it an odd number of times. Adding and removing are thus one operation, and a
 merge drops the pairs.
+
+A run's entries are followed by its *directory*, which says where each of some equal ranges of keys starts. A search
+thus reads two places in memory, and both can be loaded ahead of time.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,6 +23,9 @@ from stream_er.store.database import OWN_PAGES, Store
 EVERY = LOW
 """As a limit: no limit."""
 _GROWTH = 3
+_RANGE = 8  # entries in a range of the directory, on average
+_DEEPER = 16
+_NO_ENTRIES = pack(NOTHING, 0)
 _SMALLEST, _LARGEST = 200, 1 << 23  # entries; the largest bounds a merge's memory and time
 
 
@@ -37,35 +43,53 @@ class Postings:
         # A small addition is one that somebody waits for, so it sets off no long merge unless runs would pile up.
         largest = min(max(40 * len(entries), _LARGEST // 8, sum(len(view) for _, view in runs) // 8 // 16), _LARGEST)
         for key, view in reversed(runs):
-            length = len(view) // 8
+            length = _length(view)
             if length > max(_GROWTH * size, _SMALLEST) or size + length > largest:
                 break
-            parts.append(np.frombuffer(view, np.uint64))
+            parts.append(np.frombuffer(view, np.uint64, length))
             merged.append(key)
             size += length
         run = entries if len(parts) == 1 and (entries[1:] > entries[:-1]).all() else _settled(parts, EVERY)
         for key in merged:
             self._table.delete(key)
         if len(run):
-            self._table.put(self._prefix + following.to_bytes(8), np.ascontiguousarray(run).data)
+            self._table.put(self._prefix + following.to_bytes(8), _with_directory(run).data)
 
     def before(self, probes: Array, limit: int) -> tuple[Array, Array]:
         """For each probe entry, the last `limit` payloads below its own under its key.
 
-        Returns sorted pairs (position of the probe, payload). Sorted probes are quickest. A removed entry may count
-        towards the limit until it is merged away, and past the limit one may be returned.
+        Returns sorted pairs (position of the probe, payload). Until they are merged away, removed entries may be
+        returned in place of some that lie beyond the limit, and hundreds of them in a row hide what lies beyond.
         """
-        if not len(probes):
-            return NOTHING, NOTHING
-        parts = []
-        bounds = np.empty((len(probes), 2), np.int32)
-        for run in self._runs():
-            if count := _locate(run, probes, limit, bounds):
+        return unpack(self._nearest(probes, limit, False))
+
+    def after(self, probes: Array, limit: int) -> tuple[Array, Array]:
+        """Likewise, the first `limit` payloads above its own, in no order."""
+        return unpack(self._nearest(probes, limit, True) ^ np.uint64(LOW))
+
+    def _nearest(self, probes: Array, limit: int, upward: bool) -> Array:
+        found, is_cut = self._search(probes, limit, limit, upward)
+        if is_cut.any():  # removed entries may have used the limit up
+            positions = unpack(found)[0]
+            is_short = is_cut & (np.bincount(positions, minlength=len(probes)) < limit)
+            if is_short.any():
+                again, payloads = unpack(self._search(probes[is_short], _DEEPER * limit, limit, upward)[0])
+                found = np.sort(np.append(found[~is_short[positions]], pack(is_short.nonzero()[0][again], payloads)))
+        return found
+
+    def _search(self, probes: Array, depth: int, limit: int, upward: bool) -> tuple[Array, Array]:
+        """Entries (position of the probe, payload), and marks on the probes of which some run held `depth` or more.
+
+        Upward, the payloads are inverted, so that the nearest are again the last.
+        """
+        parts, bounds, is_cut = [], np.empty((len(probes), 2), np.int32), np.zeros(len(probes), bool)
+        for run, directory in self._runs() if len(probes) else ():
+            if count := _locate(run, directory, probes, depth, upward, bounds, is_cut):
                 parts.append(np.empty(count, np.uint64))
-                _gather(run, bounds, parts[-1])
-        if not parts:
-            return NOTHING, NOTHING
-        return unpack(parts[0] if len(parts) == 1 else _settled(parts, limit))
+                _gather(run, bounds, LOW * upward, parts[-1])
+        if len(parts) == 1 and depth == limit:
+            return parts[0], NOTHING
+        return _settled(parts, limit) if parts else _NO_ENTRIES, is_cut
 
     def find(self, keys: Array, limit: int) -> tuple[Array, Array]:
         """The last `limit` payloads under each key."""
@@ -74,21 +98,34 @@ class Postings:
     def holds(self, entries: Array) -> Array:
         """Marks the entries that are in the set."""
         odd = np.zeros(len(entries), bool)
-        for run in self._runs() if len(entries) else ():
-            _flip_if_held(run, entries, odd)
+        for run, directory in self._runs() if len(entries) else ():
+            _flip_if_held(run, directory, entries, odd)
         return odd
 
     def select(self, wanted: Callable[[Array], Array]) -> Array:
         """The entries whose keys the function marks, sorted."""
-        return _settled([pack(NOTHING, 0), *(run[wanted(unpack(run)[0])] for run in self._runs())], EVERY)
+        return _settled([_NO_ENTRIES, *(run[wanted(unpack(run)[0])] for run, _ in self._runs())], EVERY)
 
-    def _runs(self) -> list[Array]:
-        # LMDB aligns a value only if it has pages of its own.
-        views = self._table.scan_fixed(self._prefix)
-        return [np.frombuffer(view if len(view) > OWN_PAGES else bytes(view), np.uint64) for _, view in views]
+    def _runs(self) -> Iterator[tuple[Array, Array]]:
+        for _, view in self._table.scan_fixed(self._prefix):
+            # LMDB aligns a value only if it has pages of its own.
+            whole, length = view if len(view) > OWN_PAGES else bytes(view), _length(view)
+            yield np.frombuffer(whole, np.uint64, length), np.frombuffer(whole, np.uint32, -1, 8 * length)
 
     def drop(self) -> None:
         self._table.delete_under(self._prefix)
+
+
+def _with_directory(run: Array) -> Array:
+    whole = np.empty(len(run) + len(run) // (2 * _RANGE) + 1, np.uint64)
+    _lay_out(run, whole[: len(run)], whole[len(run) :].view(np.uint32))
+    return whole
+
+
+def _length(stored: memoryview) -> int:
+    """The entries in what `_with_directory` made."""
+    words = len(stored) // 8 - 1
+    return words - words // (2 * _RANGE + 1)
 
 
 def _settled(parts: list[Array], limit: int) -> Array:
@@ -119,57 +156,81 @@ def _key(entry: int) -> int:
     return np.int64(entry >> np.uint64(32))  # type: ignore[return-value]
 
 
+@inlined
+def _ranges(run: Array, directory: Array) -> tuple[int, int, int]:
+    """The lowest key, the highest, and the ranges to a key, in units of 2**-32."""
+    lowest, highest = _key(run[0]), _key(run[len(run) - 1])
+    return lowest, highest, ((len(directory) - 1) << 32) // (highest - lowest + 1)
+
+
+@inlined
+def _range_of(entry: int, ranges: tuple[int, int, int]) -> int:
+    lowest, highest, scale = ranges
+    return (min(max(_key(entry), lowest), highest) - lowest) * scale >> 32
+
+
 @kernel
-def _locate(run: Array, probes: Array, limit: int, bounds: Array) -> int:
-    total = end = 0
+def _lay_out(entries: Array, run: Array, directory: Array) -> None:
+    ranges = _ranges(entries, directory)
+    for line in range(len(directory)):
+        directory[line] = 0
+    for at in range(len(entries)):
+        run[at] = entries[at]
+        directory[_range_of(entries[at], ranges) + 1] = at + 1
+    for line in range(1, len(directory)):
+        directory[line] = max(directory[line], directory[line - 1])
+
+
+@inlined
+def _place(run: Array, directory: Array, ranges: tuple[int, int, int], probes: Array, at: int) -> int:
+    """Of the first entry that is not below a probe. Starts to load what the next probes need."""
+    prefetch(directory, _range_of(probes[min(at + 32, len(probes) - 1)], ranges))
+    line = _range_of(probes[min(at + 16, len(probes) - 1)], ranges)
+    prefetch(run, np.int64(directory[line]) - 1)
+    prefetch(run, np.int64(directory[line + 1]))
+    line = _range_of(probes[at], ranges)
+    low, high = np.int64(directory[line]), np.int64(directory[line + 1])
+    while high - low > 4 * _RANGE:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if run[middle] < probes[at] else (low, middle)
+    place = low
+    for entry in run[low:high]:  # counting has no branch to mispredict
+        place += entry < probes[at]
+    return int(place)
+
+
+@kernel
+def _locate(run: Array, directory: Array, probes: Array, depth: int, upward: bool, bounds: Array, is_cut: Array) -> int:
+    total, ranges = 0, _ranges(run, directory)
     for at in range(len(probes)):
-        start = end = _first_not_below(run, probes[at], end)
-        ahead = end + (((_key(probes[min(at + 6, len(probes) - 1)]) - _key(probes[at])) * len(run)) >> 32)
-        for line in range(-16, 17, 8):
-            prefetch(run, ahead + line)
-        while start and end - start < limit and _key(run[start - 1]) == _key(probes[at]):
-            start -= 1
+        start, key = _place(run, directory, ranges, probes, at), _key(probes[at])
+        if upward:
+            start = end = start + (start < len(run) and run[start] == probes[at])
+            while end < len(run) and end - start < depth and _key(run[end]) == key:
+                end += 1
+        else:
+            end = start
+            while start and end - start < depth and _key(run[start - 1]) == key:
+                start -= 1
         bounds[at, 0], bounds[at, 1] = start, end
+        is_cut[at] |= end - start == depth
         total += end - start
     return total
 
 
 @kernel
-def _flip_if_held(run: Array, entries: Array, odd: Array) -> None:
-    place = 0
+def _flip_if_held(run: Array, directory: Array, entries: Array, odd: Array) -> None:
+    ranges = _ranges(run, directory)
     for at in range(len(entries)):
-        place = _first_not_below(run, entries[at], place)
+        place = _place(run, directory, ranges, entries, at)
         odd[at] ^= place < len(run) and run[place] == entries[at]
 
 
-@inlined
-def _first_not_below(run: Array, probe: int, near: int) -> int:
-    """Keys are hashes, so the distance to one can be guessed. That takes fewer cache misses than halving does."""
-    last = len(run) - 1
-    near = min(near, last)
-    for _ in range(3):
-        jump = ((_key(probe) - _key(run[near])) * len(run)) >> 32
-        near = max(0, min(near + jump, last))
-        if abs(jump) < 16:
-            break
-    low, high, step = near, near, 1
-    while low > 0 and run[low - 1] >= probe:
-        high, low, step = low - 1, max(low - step, 0), step * 2
-    while high <= last and run[high] < probe:
-        low, high, step = high + 1, min(high + step, last + 1), step * 2
-    while low < high:
-        middle = (low + high) >> 1
-        if run[middle] < probe:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
 @kernel
-def _gather(run: Array, bounds: Array, found: Array) -> None:
+def _gather(run: Array, bounds: Array, inverted: int, found: Array) -> None:
     count = 0
     for at in range(len(bounds)):
+        prefetch(run, np.int64(bounds[min(at + 16, len(bounds) - 1), 0]))
         for entry in run[bounds[at, 0] : bounds[at, 1]]:
-            found[count] = np.uint64(at) << np.uint64(32) | entry & np.uint64(LOW)
+            found[count] = np.uint64(at) << np.uint64(32) | (entry & np.uint64(LOW)) ^ np.uint64(inverted)
             count += 1

@@ -159,13 +159,14 @@ class Collection:
         """The stored entities, checked against the stored members and matches, and against the events."""
         records, graph, consumer = self.engine.records, self.engine.graph, self.consumer
         with self.store.transaction(write=False):
-            nodes = graph.nodes(records.numbers_from(0, len(records)))
+            nodes = graph.neighbourhoods(records.numbers_from(0, len(records)))
             keys = dict(zip(nodes.numbers.tolist(), records.keys(nodes.numbers), strict=True))
             entities = dict(zip(keys.values(), map(entity_id, nodes.entities.tolist()), strict=True))
             listed = {keys[number]: entity_id(entity) for entity, members in graph.each_entity() for number in members}
             edges = {
                 (keys[a], keys[b], *rest) for a, (b, *rest) in zip(nodes.owners, nodes.edges.tolist(), strict=True)
             }
+            assert len(graph) == len(set(entities.values()))
             for old, new in consumer.redirects.items():
                 assert graph.follow(entity_number(old)) == graph.follow(entity_number(new))
         assert entities == listed == consumer.entities == fold(consumer.events)

@@ -181,6 +181,23 @@ def test_a_large_entity_takes_records_at_once_and_keeps_its_id_when_all_are_upda
     assert collection.entities()["late"] == collection.entities()["p0"] == entity
 
 
+@pytest.mark.parametrize("change", [Deletion, lambda key: Record(key, OTHER)], ids=["deleted", "replaced"])
+@pytest.mark.parametrize("steps", [[range(30, 330)], [[n] for n in range(30, 330)], [[n] for n in range(329, 29, -1)]])
+def test_an_entity_stays_whole_when_more_records_than_a_block_leave_its_middle(collection, change, steps):
+    collection.apply(*(Record(f"p{copy}", PERSON) for copy in range(360)))
+    for step in steps:
+        collection.apply(*(change(f"p{copy}") for copy in step))
+    assert {f"p{copy}" for copy in (*range(30), *range(330, 360))} in collection.groups()
+
+
+def test_updates_leave_no_record_with_links_to_all_the_others(collection):
+    keys = [f"p{copy}" for copy in range(LARGE_ENTITY + 300)]
+    collection.apply(*(Record(key, PERSON) for key in keys))
+    before = collection.consumer.matches.copy()
+    collection.apply(*(Record(key, PERSON | {"city": "جرش"}) for key in keys))
+    assert collection.consumer.matches == before
+
+
 def test_large_entities_merge_and_split_in_the_background(collection):
     size = LARGE_ENTITY + 20
     for name in "pq":

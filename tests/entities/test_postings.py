@@ -35,6 +35,12 @@ def test_postings_behave_as_a_plain_set(tmp_path, seed):
                 for payload in range(bound)
                 if (key, payload) in plain
             ]
+            assert sorted(pairs(*postings.after(probes, EVERY))) == [
+                (at, payload)
+                for at, (key, bound) in enumerate(asked)
+                for payload in range(bound + 1, 400)
+                if (key, payload) in plain
+            ]
         postings.drop()
         assert not len(postings.find(keys, EVERY)[0])
         assert len(neighbour.find(keys, EVERY)[0]) == len(keys)
@@ -46,6 +52,17 @@ def test_a_limit_keeps_the_latest_payloads_across_runs(tmp_path):
         for payloads in (np.arange(5000), np.arange(5000, 5003)):
             postings.toggle(pack(np.full(len(payloads), 7), payloads))
         assert postings.find(np.array([7, 8]), 5)[1].tolist() == [4998, 4999, 5000, 5001, 5002]
+        assert sorted(postings.after(pack(np.array([7]), 4997), 4)[1]) == [4998, 4999, 5000, 5001]
+
+
+def test_removed_entries_do_not_use_the_limit_up(tmp_path):
+    with closing(Store(tmp_path, durable=False)) as store, store.transaction():
+        postings = Postings(store, b"a")
+        for payloads in (np.arange(5000), np.arange(100, 140)):
+            postings.toggle(pack(np.full(len(payloads), 7), payloads))
+        found = postings.before(pack(np.array([7, 7]), np.array([140, 200])), 3)
+        assert pairs(*found) == [(0, 97), (0, 98), (0, 99), (1, 197), (1, 198), (1, 199)]
+        assert sorted(postings.after(pack(np.array([7]), 99), 3)[1]) == [140, 141, 142]
 
 
 def test_large_runs_are_read_rightly_across_commits_aborts_and_a_new_map(tmp_path, monkeypatch):
