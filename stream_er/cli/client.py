@@ -6,11 +6,13 @@ from typing import Literal
 
 import click
 
+from stream_er.cli.notices import progress_bar, report_reading, say, until_stopped, warn
 from stream_er.cli.options import decisions_option, encoding_option, files_argument, with_settings
-from stream_er.cli.report import report_reading, say, until_stopped
 from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.settings import Settings
+
+_PER_STEP = 20_000
 
 
 @click.command()
@@ -51,20 +53,27 @@ def produce(
     if max_deletes is not None and not snapshot:
         raise click.UsageError("--max-deletes goes with --snapshot")
     show_log()
-    reading = read_records(files, settings, encoding=encoding)
+    with progress_bar() as progress:
+        progress("reading", 0, 0)
+        reading = read_records(files, settings, encoding=encoding)
     report_reading(reading)
     records = reading.records
     if not records:
         raise InputError("there are no records to send; a file needs a header and at least one row")
+    if snapshot and reading.numbered:
+        raise InputError(f"a snapshot needs ids, and {reading.numbered[0]} has none; name their column with --id")
     if snapshot and reading.rejects:
         raise InputError("a snapshot would delete the records of the rejected rows; mend them first. Nothing was sent")
     keys = [record.key for record in records]
-    answers = read_decisions(decisions, keys, encoding=encoding) if decisions else []
+    answers = read_decisions(decisions, keys, encoding=encoding, warn=warn) if decisions else []
 
     async def send() -> None:
         async with Client(settings, format=format) as client:
             stale = await stale_keys(client, records, max_deletes) if snapshot else []
-            await client.add(records)
+            with progress_bar() as progress:
+                for start in range(0, len(records), _PER_STEP):
+                    progress("sending", start, len(records))
+                    await client.add(records[start : start + _PER_STEP])
             await client.delete(stale)
             deletions = f" and {counted(len(stale), 'deletion')}" if snapshot else ""
             say(f"Sent {counted(len(records), 'record')}{deletions} to {client.topics.records}")

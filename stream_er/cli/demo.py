@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from stream_er.cli.report import say
+from stream_er.cli.notices import say
 from stream_er.evaluation.phonebook import PhoneBook, generate
 from stream_er.evaluation.scores import score
 from stream_er.events import Event, Match, fold

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 import msgspec
 
+from stream_er.cli.notices import progress_bar, report_reading, report_unknown, say, warn
 from stream_er.cli.options import PATH, decisions_option, encoding_option, files_argument, out_option, with_settings
-from stream_er.cli.report import progress_bar, report_reading, report_unknown, say, warn
 from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.records import split_key
@@ -43,7 +43,7 @@ def resolve(
             progress("reading", 0, 0)
             reading = read_records(files, settings, encoding=encoding, lasting=settings.state is not None)
             keys = [record.key for record in reading.records]
-            answers = read_decisions(decisions, keys, encoding=encoding) if decisions else []
+            answers = read_decisions(decisions, keys, encoding=encoding, warn=warn) if decisions else []
         report_reading(reading)
         if not keys:
             raise InputError("there are no records to resolve; a file needs a header and at least one row")
@@ -92,7 +92,7 @@ def evaluate(settings: Settings, entities: Path, truth: Path, as_json: bool, enc
     from stream_er.evaluation.scores import by_key, score
     from stream_er.files import read_entities
 
-    found, true = (read_entities(path, settings.input(), encoding=encoding) for path in (entities, truth))
+    found, true = (read_entities(path, settings.input(), encoding=encoding, warn=warn) for path in (entities, truth))
     scores = score(found if found.keys() & true.keys() else by_key(found, true), true, link=settings.link)
     if scores.missing:
         warn(f"there is no entity for {counted(scores.missing, 'record')} of the truth; each counts as alone")

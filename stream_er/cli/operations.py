@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
+from stream_er.cli.notices import say
 from stream_er.cli.options import with_settings
-from stream_er.cli.report import say
 from stream_er.cli.streaming import topic_option, with_topics
 from stream_er.errors import StateError
 from stream_er.settings import Settings

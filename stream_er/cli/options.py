@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from stream_er.cli.report import warn
+from stream_er.cli.notices import warn
 from stream_er.settings import load_settings
 
 Command = Callable[..., None]

@@ -7,8 +7,8 @@ import click
 import msgspec
 
 from stream_er.cli.asking import collection_options, json_option, open_collection, print_answer
+from stream_er.cli.notices import say, warn
 from stream_er.cli.options import Command, out_option
-from stream_er.cli.report import say, warn
 from stream_er.errors import InputError
 from stream_er.settings import Settings
 

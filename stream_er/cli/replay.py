@@ -9,8 +9,8 @@ import click
 import msgspec
 from msgspec.structs import asdict, replace
 
+from stream_er.cli.notices import progress_bar, warn
 from stream_er.cli.options import PATH, decisions_option, encoding_option, out_option, with_settings
-from stream_er.cli.report import progress_bar
 from stream_er.cli.streaming import topic_option, with_topics
 from stream_er.counts import counted
 from stream_er.errors import InputError
@@ -80,7 +80,7 @@ def _measure(settings: Settings, options: dict[str, Any]) -> tuple["Report", dic
 
     from stream_er.evaluation.replay import replay
     from stream_er.evaluation.replay_pairs import only_in
-    from stream_er.evaluation.replay_results import Comparison, Report
+    from stream_er.evaluation.replay_results import Contrast, Report
     from stream_er.evaluation.scores import by_key
     from stream_er.files import read_decisions, read_entities
     from stream_er.records import Record
@@ -89,7 +89,7 @@ def _measure(settings: Settings, options: dict[str, Any]) -> tuple["Report", dic
     given, encoding = click.get_current_context().params, options["encoding"]
     shared = {"name": settings.name, **{name: given[name] for name in ("id", "source", "link")}}
     other = options["against"] and load_settings(options["against"], **shared)
-    truth = read_entities(options["truth"], settings.input(), encoding=encoding)
+    truth = read_entities(options["truth"], settings.input(), encoding=encoding, warn=warn)
     wanted = Range(*(options[name] for name in Range._fields))
     messages = asyncio.run(read_history(settings, wanted, decisions=not options["skip_decisions"]))
 
@@ -99,7 +99,9 @@ def _measure(settings: Settings, options: dict[str, Any]) -> tuple["Report", dic
             raise InputError(
                 f"there are no records to replay: {counted(len(messages), 'message')}, {rejected:,} rejected"
             )
-        answers = read_decisions(options["decisions"], keys, encoding=encoding) if options["decisions"] else []
+        answers = (
+            read_decisions(options["decisions"], keys, encoding=encoding, warn=warn) if options["decisions"] else []
+        )
         with progress_bar() as progress:
             result, entities = replay(
                 [*answers, *items], truth, settings, batch_size=options["batch"], progress=progress
@@ -107,15 +109,15 @@ def _measure(settings: Settings, options: dict[str, Any]) -> tuple["Report", dic
         return replace(result, messages=len(messages), rejected=result.rejected + rejected), entities
 
     result, ours = run(settings)
-    comparison = None
+    contrast = None
     if other:
         second, theirs = run(other)
         joined, parted = (
             only_in(a, b, by_key(truth, a), link=settings.link) for a, b in ((theirs, ours), (ours, theirs))
         )
-        comparison = Comparison(str(options["against"]), second, joined, parted)
+        contrast = Contrast(str(options["against"]), second, joined, parted)
     name = given["method"] or given["config"] or settings.method
-    return Report(**asdict(result), config=name, against=comparison), ours
+    return Report(**asdict(result), config=name, against=contrast), ours
 
 
 def _as_text(report: "Report") -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from stream_er.cli.report import say
+from stream_er.cli.notices import say
 from stream_er.cli.show import show_question
 from stream_er.counts import counted
 from stream_er.errors import ContradictionError, InputError

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
-from stream_er.cli.report import report_unknown, say
+from stream_er.cli.notices import report_unknown, say, warn
 from stream_er.counts import counted
 from stream_er.files import read_decisions
 from stream_er.files.keys import unknown_keys, with_keys
@@ -19,7 +19,7 @@ def send_file_of_decisions(settings: Settings, path: Path, encoding: str | None)
         async with Client(settings) as client:
             await send_decisions(client, decisions)
 
-    asyncio.run(send(read_decisions(path, encoding=encoding)))
+    asyncio.run(send(read_decisions(path, encoding=encoding, warn=warn)))
 
 
 async def send_decisions(client: Client, decisions: list[Decision], known: Iterable[str] = ()) -> None:

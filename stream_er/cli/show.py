@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from stream_er.cli.report import say
+from stream_er.cli.notices import say
 from stream_er.counts import counted
 from stream_er.files.table import cell_text
 from stream_er.queries.answers import Comparison, Entity, Explanation, Hit, KeptModel, Link, Member, Question

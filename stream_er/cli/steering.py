@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from stream_er.cli.asking import collection_options, json_option, open_collection, print_answer
+from stream_er.cli.notices import warn
 from stream_er.cli.options import PATH, decisions_option, encoding_option, out_option, with_settings
-from stream_er.cli.report import warn
 from stream_er.records import Decision
 from stream_er.settings import Settings
 
@@ -35,7 +35,7 @@ def decide(
 
     if ruling and (len(ruling) != 3 or ruling[2] not in _ANSWERS):
         raise click.UsageError("give two records, and then same, different or withdraw")
-    wanted = read_decisions(decisions, encoding=encoding) if decisions else []
+    wanted = read_decisions(decisions, encoding=encoding, warn=warn) if decisions else []
     if decisions and not wanted:
         warn(f"no row of {decisions} has an answer in the column `same`")
     wanted += [Decision(ruling[0], ruling[1], _ANSWERS[ruling[2]])] if ruling else []
@@ -73,7 +73,7 @@ def review(
 
     if out and (truth or as_json):
         raise click.UsageError("--out goes with neither --truth nor --json")
-    answers = read_entities(truth, settings.input(), encoding=encoding) if truth else None
+    answers = read_entities(truth, settings.input(), encoding=encoding, warn=warn) if truth else None
     asks = sys.stdin.isatty() and sys.stdout.isatty() and not (as_json or out)
     with open_collection(settings, write=asks or answers is not None) as collection:
         if answers is not None:

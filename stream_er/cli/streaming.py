@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from stream_er.cli.notices import say, until_stopped
 from stream_er.cli.options import Command, decisions_option, encoding_option, with_settings
-from stream_er.cli.report import say, until_stopped
 from stream_er.errors import InputError
 from stream_er.settings import Settings
 

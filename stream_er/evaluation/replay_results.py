@@ -97,7 +97,7 @@ class Changed(Struct, frozen=True):
     """Up to a limit; the counts are complete."""
 
 
-class Comparison(Struct, frozen=True):
+class Contrast(Struct, frozen=True):
     config: str
     replay: Replay
     joined: Changed
@@ -107,7 +107,7 @@ class Comparison(Struct, frozen=True):
 
 class Report(Replay, frozen=True, omit_defaults=True):
     config: str
-    against: Comparison | None = None
+    against: Contrast | None = None
 
     @property
     def runs(self) -> list[tuple[str, Replay]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
 from stream_er.evaluation.markup import histogram, line_plot, tag
-from stream_er.evaluation.replay_results import Comparison, Mistake, Replay, Report
+from stream_er.evaluation.replay_results import Contrast, Mistake, Replay, Report
 from stream_er.events import Evidence
 from stream_er.matching.evidence import WHOLE
 from stream_er.values import as_text
@@ -49,9 +49,9 @@ def _plots(run: Replay) -> Iterator[Element]:
     yield line_plot(f"Latency in batches of {run.batch_size:,}, ms", "messages", seen, latency)
 
 
-def _changes(comparison: Comparison) -> Iterator[Element]:
-    for verb, changed in (("joins", comparison.joined), ("parts", comparison.parted)):
-        yield tag("h2", f"{comparison.config} {verb} {changed.true:,} true and {changed.false:,} false pairs")
+def _changes(contrast: Contrast) -> Iterator[Element]:
+    for verb, changed in (("joins", contrast.joined), ("parts", contrast.parted)):
+        yield tag("h2", f"{contrast.config} {verb} {changed.true:,} true and {changed.false:,} false pairs")
         if shown := changed.pairs[:_CHANGES_SHOWN]:
             rows = ((_own(pair.a), _own(pair.b), "the same" if pair.true else "different") for pair in shown)
             yield tag("details", tag("summary", f"Show {len(shown)}"), _table(("record", "record", "truth"), *rows))

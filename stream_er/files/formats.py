@@ -24,10 +24,6 @@ _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _ENCODING_HINT = "name its encoding with --encoding, such as cp1256 for Arabic, cp1252 or utf-16"
 
 
-def read_table(path: Path, encoding: str | None = None) -> Table:
-    return parse_table(read_bytes(path), path, encoding)
-
-
 def read_bytes(path: Path) -> bytes:
     try:
         content = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()

@@ -1,18 +1,21 @@
 """Files that say which records belong together: entities (the truth among them) and decisions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import repeat
 from pathlib import Path
 
 from stream_er.collector import collector_paused
 from stream_er.errors import InputError
-from stream_er.files.formats import naming, read_table
+from stream_er.files.formats import naming, parse_table, read_bytes, title
 from stream_er.files.keys import with_keys
 from stream_er.files.output import unguard
 from stream_er.files.table import Table
 from stream_er.intake import find_name
 from stream_er.records import Decision, make_key
 from stream_er.settings import Input
+
+Warn = Callable[[str], None]
+"""Told what was skipped or assumed."""
 
 _ANSWERS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "same", "match", "نعم"), True),
@@ -23,14 +26,16 @@ _NO_ENTITY = {"NULL", "null", "\\N", "NA", "N/A", "#N/A", "NaN", "nan", "None"}
 """How databases, R and spreadsheets write an empty cell. As a label, it would join all the records that have none."""
 
 
-def read_entities(path: str | Path, input: Input | None = None, *, encoding: str | None = None) -> dict[str, str]:
+def read_entities(
+    path: str | Path, input: Input | None = None, *, encoding: str | None = None, warn: Warn = lambda note: None
+) -> dict[str, str]:
     """{record: entity} from a truth file, or from what `resolve` or `export` wrote. The entity may be empty.
 
     Records are named by the id column (else `key`, else the first), joined to the source column if there is one.
     """
     input = input or Input()
     with collector_paused():
-        table = read_table(Path(path), encoding)
+        table = _read(Path(path), encoding, warn)
         with naming(Path(path)):
             entities = ["" if cell in _NO_ENTITY else cell for cell in _texts(table, "entity", "id,entity")]
             wanted = (find_name(table.columns, name) for name in (input.id, "id", "key") if name)
@@ -44,9 +49,11 @@ def read_entities(path: str | Path, input: Input | None = None, *, encoding: str
             return _one_each(names, entities)
 
 
-def read_decisions(path: str | Path, keys: Iterable[str] = (), *, encoding: str | None = None) -> list[Decision]:
+def read_decisions(
+    path: str | Path, keys: Iterable[str] = (), *, encoding: str | None = None, warn: Warn = lambda note: None
+) -> list[Decision]:
     """From the columns a, b and same. Ids become `keys` where they can. A row with no answer is skipped."""
-    table = read_table(Path(path), encoding)
+    table = _read(Path(path), encoding, warn)
     with naming(Path(path)):
         a, b, answers = (_texts(table, name, "a,b,same") for name in ("a", "b", "same"))
         decisions = []
@@ -57,6 +64,13 @@ def read_decisions(path: str | Path, keys: Iterable[str] = (), *, encoding: str 
                 raise InputError(f"row {at + 1:,} must hold two records, then true, false or null (which withdraws)")
             decisions.append(Decision(a[at], b[at], _ANSWERS[answer]))
         return with_keys(decisions, keys)
+
+
+def _read(path: Path, encoding: str | None, warn: Warn) -> Table:
+    table = parse_table(read_bytes(path), path, encoding)
+    for note in table.notes:
+        warn(f"{title(path)}: {note}")
+    return table
 
 
 def _texts(table: Table, name: str, header: str = "") -> list[str]:

@@ -31,6 +31,8 @@ class Reading:
     """What was skipped, assumed or repeated. Show these and the rejects to the user."""
     tables: list[Table] = field(default_factory=list)
     """The rows, with the ids and sources that were made for them."""
+    numbered: list[str] = field(default_factory=list)
+    """The files that have no ids."""
 
     def take_records(self) -> list[Record]:
         """Hands them over, so that their memory can serve again."""
@@ -78,6 +80,8 @@ def read_records(
             input = settings.input(entry)
             named |= dict.fromkeys(input.ignore, "ignore") | ({input.version: "version"} if input.version else {})
             has_id = bool(input.id or find_name(table.columns, "id"))
+            if not has_id:
+                reading.numbered.append(title(path))
             if lasting and not has_id:
                 name = f"{name}-{_digest(path, content)}"
             del content

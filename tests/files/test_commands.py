@@ -109,6 +109,16 @@ def test_arabic_is_printed_whatever_the_locale():
     assert rows("records.csv")[1][2] in shown.stdout.decode()
 
 
+def test_a_snapshot_without_ids_is_refused():
+    save("bare.csv", [row[2:] for row in rows("records.csv")])
+    assert "bare.csv has none" in run("produce bare.csv --snapshot --bootstrap 127.0.0.1:1", fails=True).stderr
+
+
+def test_doubts_about_a_truth_file_are_shown():
+    Path("quoted.csv").write_text('id,entity\n1,"a\n2,a\n3,b"\n4,b\n')
+    assert "quoted.csv: 'entity' in row 1 spans lines" in run("evaluate quoted.csv quoted.csv").stderr
+
+
 def test_evaluate_takes_the_sources_from_either_file():
     save("plain.csv", [("id", "entity"), (1, "a"), (2, "a"), (3, "a")])
     save("sourced.csv", [("id", "source", "entity"), (1, "x", "a"), (2, "x", "a"), (3, "y", "a")])
