@@ -14,3 +14,9 @@ def collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+def collect_rarely() -> None:
+    """For a process that has started up, and will work on batches from now on."""
+    gc.freeze()
+    gc.set_threshold(100_000)

@@ -21,5 +21,9 @@ class StateError(UserError):
     """The state folder, the broker or a topic is not as it must be."""
 
 
+class ReplacedError(StateError):
+    """Another worker has the sole right to publish now."""
+
+
 class UnavailableError(StateError):
     """A shard or the lead is starting or out of reach. The same call may work later."""

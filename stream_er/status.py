@@ -26,6 +26,15 @@ class KeyStatus(Struct, frozen=True):
     largest_block: int
 
 
+class ShardStatus(Struct, frozen=True):
+    number: int
+    records: int
+    postings: int
+    store_bytes: int
+    cpu_seconds: float
+    """Since its process started."""
+
+
 class Status(Struct, frozen=True):
     records: int
     entities: int
@@ -44,6 +53,8 @@ class Status(Struct, frozen=True):
     keys: list[KeyStatus]
     lag: int = 0
     """The input messages that a worker has yet to apply."""
+    shards: list[ShardStatus] = []
+    """Of a running collection that has more than one."""
 
 
 def status_of(store: Store, rollout: Rollout) -> Status:

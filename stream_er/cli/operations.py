@@ -79,17 +79,19 @@ def _check(settings: Settings) -> None:
 
 @click.command(short_help="Copy a state folder, even while its worker runs.")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
-@with_settings("name", "state")
+@with_settings("bootstrap", "name", "state")
 def backup(settings: Settings, folder: Path) -> None:
     """Copy a state folder to DIR as it is at one moment, even while its worker runs.
+
+    Of a sharded collection, name the folder of the worker that has the lead. The shards are asked through Kafka.
 
     \b
     Example:
       stream-er backup /backups/monday --state /var/lib/stream-er
     """
-    from stream_er.streaming.backup import copy_state
+    from stream_er.streaming.backup import back_up
 
-    copy_state(settings.folder, folder)
+    back_up(settings, folder)
     say(f"Copied {settings.folder} to {folder}")
 
 

@@ -99,9 +99,10 @@ def _send_decisions(settings: Settings, path: Path | None, encoding: str | None)
 
 
 def _run_worker(settings: Settings, topics: tuple[str, ...]) -> None:
-    from stream_er.streaming.worker import run_worker
+    from stream_er.streaming.sharded.host import Host
+    from stream_er.streaming.worker import Worker
 
-    run_worker(with_topics(settings, topics))
+    (Host if settings.shards > 1 else Worker).run_until_stopped(with_topics(settings, topics))
 
 
 def with_topics(settings: Settings, topics: tuple[str, ...]) -> Settings:

@@ -8,7 +8,7 @@ Rules that the rest of the code relies on:
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,30 @@ from stream_er.errors import StateError
 FORMAT = 1
 PRIMARY = ("facts", "records", "nodes", "redirects", "graves", "decisions", "models", "updates")
 DERIVED = ("outbox", "profiles", "runs", "similar")
+MEMBER = "group.member"
 OWN_PAGES = 1 << 15  # a larger value has pages of its own, at any page size
 _HEADROOM = 1 << 33  # address space, not disk; no transaction writes this much
 
 Entry = tuple[bytes, bytes | None]
 """A journal entry: the table's tag and the key, then the value or None for a deletion."""
+
+
+def is_divided(folder: Path) -> bool:
+    """It belongs to a worker of a sharded collection, and holds a store for each of that worker's roles."""
+    return (folder / MEMBER).exists()
+
+
+def claim_folder(folder: Path) -> ExitStack:
+    """The sole right to write to a state folder, until the result is closed."""
+    claim = ExitStack()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        claim.enter_context(FileLock(folder / "writer.lock", timeout=0, thread_local=False))
+    except Timeout:
+        raise StateError(f"another process is writing to {folder}; stop it, or use another --state") from None
+    except OSError as error:
+        raise StateError(f"cannot open the state folder {folder}: {error}") from None
+    return claim
 
 
 class Store:
@@ -37,19 +56,18 @@ class Store:
         self.written: set[bytes] = set()
         """The keys that `Table.put` has written in this transaction."""
         self._txn: Any = None
-        self._lock = FileLock(folder / "writer.lock", thread_local=False)
+        if is_divided(folder):
+            raise StateError(
+                f"{folder} holds parts of a sharded collection; a worker needs --shards, and a query --http"
+            )
+        self._claim = ExitStack() if readonly else claim_folder(folder)
         try:
             self._open(durable)
-        except Timeout:
-            raise StateError(f"another process is writing to {folder}; stop it, or use another --state") from None
         except (OSError, lmdb.Error) as error:
-            self._lock.release()
+            self._claim.close()
             raise StateError(f"cannot open the state folder {folder}: {error}") from None
 
     def _open(self, durable: bool) -> None:
-        if not self.readonly:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock.acquire(timeout=0)
         # Without metasync a power cut may undo the last commit, but cannot corrupt the file.
         self._env = lmdb.open(
             str(self.folder), map_size=_HEADROOM, max_dbs=32, readonly=self.readonly, create=False, mode=0o600,
@@ -147,7 +165,7 @@ class Store:
     def close(self) -> None:
         self.abort()
         self._env.close()
-        self._lock.release()
+        self._claim.close()
 
     @property
     def txn(self) -> Any:

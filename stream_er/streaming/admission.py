@@ -13,10 +13,11 @@ from stream_er.store.remembered import matching_settings, refuse_changes
 from stream_er.streaming.checkpoint import RESTORING, Checkpoint, saved_checkpoint
 from stream_er.streaming.cluster import read_whole
 from stream_er.streaming.metadata import Described, describe
+from stream_er.streaming.recovery import last_checkpoint
 from stream_er.streaming.requirements import check
 from stream_er.streaming.topics import Topics
 
-_NOT_RECORDS = ("decisions", "matches", "entities", "rejects", "changelog")
+_NOT_RECORDS = ("decisions", "matches", "entities", "rejects", "changelog", "calls", "shard")
 
 log = logging.getLogger(__name__)
 
@@ -29,27 +30,36 @@ async def admit_topics(admin: AIOKafkaAdminClient, topics: Topics, found: dict[s
         log.warning("Note that %s", finding.text)
     for name in topics.foreign:
         owner, _, part = name.rpartition(".")
-        if part in _NOT_RECORDS and len(await describe(admin, [f"{owner}.changelog", f"{owner}.matches"])) == 2:
+        if (
+            part.partition("-")[0] in _NOT_RECORDS
+            and len(await describe(admin, [f"{owner}.changelog", f"{owner}.matches"])) == 2
+        ):
             raise StateError(f"{name} belongs to the collection {owner}, and holds no records; leave it out")
 
 
 async def admit_unused(reader: AIOKafkaConsumer, topics: Topics, found: dict[str, Described]) -> None:
     """For a collection that has published nothing yet."""
-    for name in (topics.matches, topics.entities, topics.changelog):
+    for name in (topics.matches, topics.entities, *topics.logs.values()):
         async for _ in read_whole(reader, found[name].partitions):
+            if await last_checkpoint(reader, found[topics.changelog].partitions[0]):
+                return  # another worker of the collection has just begun
             raise StateError(
                 f"{name} holds messages of another collection or program, or {topics.changelog} was lost; use "
                 "another --name, or delete these topics and run `stream-er restore`"
             )
 
 
-def admit_store(store: Store, published: Checkpoint | None, changelog: str) -> None:
+def admit_published(published: Checkpoint | None, changelog: str) -> None:
     if published and published.format > FORMAT:
         raise StateError(
             f"{changelog} has format {published.format}, and this release reads up to {FORMAT}; upgrade it"
         )
     if published and published.stamp == RESTORING:
         raise StateError(f"a restore into {changelog} has not finished; if it failed, restore under another --name")
+
+
+def admit_store(store: Store, published: Checkpoint | None, changelog: str) -> None:
+    admit_published(published, changelog)
     with store.transaction(write=False):
         stored, is_empty = saved_checkpoint(store), not any(len(store[table]) for table in PRIMARY)
     if is_empty:
@@ -65,6 +75,11 @@ def admit_store(store: Store, published: Checkpoint | None, changelog: str) -> N
 
 def admit_settings(checkpoint: Checkpoint, settings: Settings) -> Checkpoint:
     """Returns the checkpoint with these settings in it. Until the first event they may be anything."""
+    if checkpoint.shards != settings.shards:
+        remedy = "to change that, take a backup and restore it under another --name"
+        raise StateError(f"the collection {settings.name} needs --shards {checkpoint.shards}; {remedy}")
+    if settings.shards > 1 and settings.method != "default":
+        raise StateError("a published method runs in one store only; leave out --method or --shards")
     before = checkpoint.matching if checkpoint.sequence else {}
     refuse_changes(before, settings, f"the collection {settings.name}", "under another --name")
     return replace(checkpoint, matching=before | matching_settings(settings))
@@ -75,8 +90,10 @@ async def admit_positions(
 ) -> tuple[Checkpoint, list[str]]:
     """The checkpoint with a place in each input partition, and the gaps that `accept_gaps` allows."""
     topics = Topics(settings)
-    ids = {name: found[name].id for name in (*topics.inputs, topics.matches, topics.entities)}
+    ids = {name: found[name].id for name in (*topics.inputs, topics.matches, topics.entities, *topics.shard_logs)}
     recreated = [name for name, id in ids.items() if checkpoint.topic_ids.get(name, id) != id]
+    if lost := [name for name in recreated if name in topics.shard_logs]:
+        raise StateError(f"{lost[0]} was recreated, and its records are gone; restore a backup under another --name")
     gaps = [f"{name} is not the topic that this collection knew: the topic was recreated" for name in recreated]
     offsets = {each: offset for each, offset in checkpoint.offsets.items() if each.topic not in recreated}
 

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeVar, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
 
 import msgspec
 
@@ -13,6 +13,7 @@ from stream_er.queries.operations import Command, Export, GetStatus, Query
 from stream_er.status import Status
 from stream_er.streaming import aside
 from stream_er.streaming.commit import Committer
+from stream_er.streaming.metrics import exposition
 from stream_er.streaming.side import SideProcesses
 
 if TYPE_CHECKING:
@@ -49,6 +50,15 @@ class Answerer:
         with tempfile.NamedTemporaryFile(dir=settings.folder, prefix=_DRAFT) as draft:
             sequence = await self._side.run(aside.export, settings, export, Path(draft.name))
             return os.fdopen(os.dup(draft.fileno()), "rb"), sequence
+
+    async def alive(self) -> bool:
+        return self._worker.alive
+
+    async def health(self) -> dict[str, Any]:
+        return await self._worker.health()
+
+    async def metrics(self) -> bytes:
+        return exposition(await self.health(), (self._worker.settings.folder / "data.mdb").stat().st_size)
 
     def stop(self) -> None:
         self._side.stop()

@@ -1,7 +1,7 @@
 """The work that a worker gives to its side processes. Each piece reads one moment of the store."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,27 +9,35 @@ from stream_er.engine import Engine
 from stream_er.learning.rollout import Trained
 from stream_er.queries.operations import Export, Query
 from stream_er.settings import Settings
+from stream_er.sharding.lead import LeadEngine
 from stream_er.store.database import Store
+from stream_er.streaming.sharded.link import link_to_shards
 
 T = TypeVar("T")
 
 
 def train(settings: Settings) -> Trained:
-    with _reading(settings) as engine:
+    with reading(settings) as engine:
         return engine.train()
 
 
 def ask(settings: Settings, query: Query[T]) -> T:
-    with _reading(settings) as engine:
+    with reading(settings) as engine:
         return query.answer(engine)
 
 
 def export(settings: Settings, export: Export, path: Path) -> int:
-    with _reading(settings) as engine, path.open("w", encoding="utf-8", newline="") as file:
+    with reading(settings) as engine, path.open("w", encoding="utf-8", newline="") as file:
         return export.write(engine, file)
 
 
 @contextmanager
-def _reading(settings: Settings) -> Iterator[Engine]:
-    with closing(Store(settings.folder, readonly=True)) as store, store.transaction(write=False):
-        yield Engine(store, settings)
+def reading(settings: Settings) -> Iterator[Engine]:
+    with closing(Store(settings.folder, readonly=True)) as store, ExitStack() as resources:
+        engine = Engine(store, settings)
+        if settings.shards > 1:
+            link = resources.enter_context(link_to_shards(settings))
+            link.portal.call(link.caller.gather)
+            engine = LeadEngine(store, settings, link.send)
+        with store.transaction(write=False):
+            yield engine

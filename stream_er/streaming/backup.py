@@ -4,7 +4,7 @@ import itertools
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -17,39 +17,74 @@ from stream_er.entities.graph import entity_id
 from stream_er.errors import StateError
 from stream_er.events import Add, Event
 from stream_er.settings import Settings
-from stream_er.store.database import PRIMARY, Store
+from stream_er.sharding.converting import gathered, primary_entries, scattered
+from stream_er.store.database import Store, is_divided
 from stream_er.store.facts import changing_facts
 from stream_er.store.remembered import matching_settings, with_remembered
+from stream_er.streaming import aside
 from stream_er.streaming.admission import admit_store, admit_topics, admit_unused
-from stream_er.streaming.checkpoint import RESTORING, Checkpoint, Outbox, save, saved_checkpoint
-from stream_er.streaming.cluster import Message, connect, connect_reader
+from stream_er.streaming.checkpoint import REBUILDING, RESTORING, Checkpoint, Outbox, save, saved_checkpoint
+from stream_er.streaming.cluster import connect, connect_reader
 from stream_er.streaming.messages import ENCODERS, entity_messages
 from stream_er.streaming.metadata import Described, describe
 from stream_er.streaming.publisher import connect_publisher
 from stream_er.streaming.recovery import last_checkpoint
-from stream_er.streaming.topics import Topics
+from stream_er.streaming.topics import LEAD, Topics
 
 _DATA = "data.mdb"
-_EVENTS_AT_ONCE, _BYTES_AT_ONCE = 20_000, 16 << 20  # in one Kafka transaction
+_EVENTS_AT_ONCE = 20_000  # in one Kafka transaction
 
 
-def copy_state(source: Path, target: Path) -> None:
-    """The copy appears whole or not at all."""
+def back_up(settings: Settings, target: Path) -> None:
+    """A sharded collection is gathered into one store, so that it can be restored with any number of shards."""
+    lead = settings.folder / LEAD
+    if (lead / _DATA).is_file():
+        _write_copy(target, lambda draft: _gather(replace(settings, state=str(lead)), draft))
+    elif is_divided(settings.folder):
+        raise StateError("take the backup on the worker that has the lead; its /healthz lists that among its roles")
+    else:
+        _copy_state(settings.folder, target)
+
+
+def _copy_state(source: Path, target: Path) -> None:
     if not (source / _DATA).is_file():
         raise StateError(f"{source} holds no state")
+    with closing(Store(source, readonly=True)) as store:
+        _write_copy(target, store.copy)
+
+
+def _write_copy(target: Path, write: Callable[[Path], None]) -> None:
+    """The copy appears whole or not at all."""
     if (target / _DATA).exists():
         raise StateError(f"{target} already holds a store; name a new folder, or move that one away")
     try:
         target.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with closing(Store(source, readonly=True)) as store, tempfile.TemporaryDirectory(dir=target) as draft:
-            store.copy(Path(draft))
+        with tempfile.TemporaryDirectory(dir=target) as draft:
+            write(Path(draft))
             copied = Path(draft, _DATA)
             copied.chmod(0o600)
             with copied.open("rb") as file:
                 os.fsync(file.fileno())
             copied.rename(target / _DATA)
     except (OSError, lmdb.Error) as error:
-        raise StateError(f"cannot copy {source} to {target}: {error}") from None
+        raise StateError(f"cannot write {target}: {error}") from None
+
+
+def _gather(settings: Settings, folder: Path) -> None:
+    with closing(Store(settings.folder, readonly=True)) as store, store.transaction(write=False):
+        shards = (saved_checkpoint(store) or Checkpoint.first(1)).shards
+    with closing(Store(folder)) as whole:
+        with aside.reading(replace(settings, shards=shards)) as lead:
+            checkpoint, matched_with = saved_checkpoint(lead.store), with_remembered(Settings(), lead.store)
+            if not checkpoint or checkpoint.stamp == REBUILDING:
+                raise StateError("the lead is still being built; try again once the worker is healthy")
+            for entries in gathered(lead):
+                with whole.transaction():
+                    whole.restore(entries)
+        for _ in Engine(whole, matched_with).rebuild():
+            pass
+        with whole.transaction():
+            save(whole, checkpoint, {})
 
 
 async def restore(backup: Path, settings: Settings) -> bool:
@@ -60,15 +95,22 @@ async def restore(backup: Path, settings: Settings) -> bool:
         found = await describe(admin, topics.all)
         await admit_topics(admin, topics, found)
         published = await last_checkpoint(reader, found[topics.changelog].partitions[0])
-        if published:
+        if not published:
+            await admit_unused(reader, topics, found)
+        elif max(published.shards, settings.shards) > 1:
+            raise StateError(
+                f"Kafka still holds {settings.name}, and its workers rebuild from that; use another --name"
+            )
+        else:
             with closing(Store(backup, readonly=True)) as store:
                 admit_store(store, published, topics.changelog)
-        else:
-            await admit_unused(reader, topics, found)
-    copy_state(backup, settings.folder)
-    if not published:
-        with closing(Store(settings.folder, journal=True)) as store:
-            await _publish(store, settings, found)
+    settings.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=settings.folder) as scratch:
+        folder = Path(scratch) if settings.shards > 1 else settings.folder  # roles are built from what is published
+        _copy_state(backup, folder)
+        if not published:
+            with closing(Store(folder, journal=True)) as store:
+                await _publish(store, settings, found)
     return not published
 
 
@@ -77,34 +119,34 @@ async def _publish(store: Store, settings: Settings, found: dict[str, Described]
     engine, topics = Engine(store, settings), Topics(settings)
     with store.transaction(), changing_facts(store) as facts:
         facts.sequence = len(engine.records)
-        old = saved_checkpoint(store) or Checkpoint.first()
+        old = saved_checkpoint(store) or Checkpoint.first(1)
         matching = old.matching or matching_settings(with_remembered(settings, store))
     # An input topic that has survived is read on from where the backup stood.
     surviving = {name: id for name, id in old.topic_ids.items() if name in topics.inputs and found[name].id == id}
     positions = [position for position in old.positions if position[0] in surviving]
     last = replace(
-        Checkpoint.first(), sequence=facts.sequence, positions=positions, topic_ids=surviving, matching=matching
+        Checkpoint.first(settings.shards),
+        sequence=facts.sequence,
+        positions=positions,
+        topic_ids=surviving,
+        matching=matching,
     )
     async with connect_publisher(settings, topics) as publisher:
         with store.transaction(write=False):
-            for outbox in itertools.chain(_changelog(store, topics), _additions(engine, topics)):
+            for outbox in itertools.chain(_logs(store, topics), _additions(engine, topics)):
                 await publisher.publish(replace(last, stamp=RESTORING), outbox)
         with store.transaction():
             save(store, last, {})
         await publisher.publish(last, {})
 
 
-def _changelog(store: Store, topics: Topics) -> Iterator[Outbox]:
-    entries: list[Message] = []
-    size = 0
-    for tag, table in enumerate(PRIMARY):
-        for key, value in store[table].scan():
-            entries.append((bytes([tag]) + key, bytes(value)))
-            size += len(value) + 100
-            if size > _BYTES_AT_ONCE:
-                yield {topics.changelog: entries}
-                entries, size = [], 0
-    yield {topics.changelog: entries}
+def _logs(store: Store, topics: Topics) -> Iterator[Outbox]:
+    if not topics.shard_logs:
+        for whole in primary_entries(store):
+            yield {topics.changelog: [*whole]}
+    else:
+        for pieces in scattered(store, len(topics.shard_logs)):
+            yield {log: [*entries] for log, entries in zip(topics.logs.values(), pieces, strict=True)}
 
 
 def _additions(engine: Engine, topics: Topics) -> Iterator[Outbox]:

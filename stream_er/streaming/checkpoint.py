@@ -19,6 +19,8 @@ Outbox = dict[str, list[Message]]
 CHANGELOG_KEY = b"\xffcheckpoint"  # no table has this tag
 RESTORING = "restoring"
 """The stamp while a backup is being published."""
+REBUILDING = "rebuilding"
+"""The stamp in a store that is being rebuilt. It agrees with no checkpoint, so a rebuild cut short starts again."""
 _CHECKPOINT, _OUTBOX = b"kafka/checkpoint", b"kafka/outbox"
 
 
@@ -36,10 +38,11 @@ class Checkpoint(Struct, frozen=True):
     """By name. An offset means nothing in a recreated topic."""
     matching: dict[str, Any] = {}
     """The settings that the stored results depend on."""
+    shards: int = 1
 
     @classmethod
-    def first(cls) -> Self:
-        return cls(secrets.token_hex(8), secrets.token_hex(8), None, 0, [])
+    def first(cls, shards: int) -> Self:
+        return cls(secrets.token_hex(8), secrets.token_hex(8), None, 0, [], shards=shards)
 
     @property
     def offsets(self) -> Offsets:

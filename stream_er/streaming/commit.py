@@ -16,8 +16,6 @@ from typing import TypeVar
 from stream_er.batch import Batch
 from stream_er.engine import Engine
 from stream_er.events import Event
-from stream_er.settings import Settings
-from stream_er.store.database import Store
 from stream_er.streaming import metrics
 from stream_er.streaming.checkpoint import Checkpoint, Offsets, Outbox, save
 from stream_er.streaming.messages import ENCODERS, Reject, entity_messages
@@ -34,17 +32,15 @@ class Committer:
 
     def __init__(
         self,
-        settings: Settings,
-        store: Store,
         engine: Engine,
         publisher: Publisher,
         checkpoint: Checkpoint,
         run_stages: Callable[[Batch], Awaitable[None]],
         on_failure: Callable[[Exception], None],
     ) -> None:
-        self._store, self._engine, self._publisher = store, engine, publisher
+        self._store, self._engine, self._publisher = engine.store, engine, publisher
         self._run_stages, self._on_failure = run_stages, on_failure
-        self._topics, self._encode = Topics(settings), ENCODERS[settings.output]
+        self._topics, self._encode = Topics(engine.settings), ENCODERS[engine.settings.output]
         self.stored = self.published = checkpoint
         self._writing, self._in_store = asyncio.Lock(), asyncio.Lock()
 
@@ -116,6 +112,6 @@ class Committer:
             topics.matches: [(None, encode(event)) for event in events],
             topics.entities: entity_messages(events, encode),
             topics.rejects: [(None, encode(reject)) for reject in rejects],
-            topics.changelog: list(dict(self._store.journal or ()).items()),
+            **{log: [*entries] for log, entries in zip(topics.logs.values(), self._engine.journals(), strict=True)},
         }
         return {topic: messages for topic, messages in outbox.items() if messages}

@@ -1,10 +1,15 @@
 """The two signs of a worker that runs and does no good: its consumer has stalled, or it rejects nearly everything."""
 
 import time
+from typing import Any
 
 _STALL_SECONDS = 30
 _REMEMBERED, _LEAST_JUDGED = 1_000, 100  # messages
 _NEARLY_ALL = 0.9
+
+
+def unhealthy(reason: str) -> dict[str, Any]:
+    return {"healthy": False, "settled": False, "reason": reason}
 
 
 class Vitals:

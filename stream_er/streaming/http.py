@@ -2,37 +2,40 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from aiohttp import web
 
 from stream_er.errors import InputError, StateError
-from stream_er.streaming.answering import Answerer
-from stream_er.streaming.metrics import exposition
-from stream_er.web.routes import api_application
-
-if TYPE_CHECKING:
-    from stream_er.streaming.worker import Worker
+from stream_er.settings import Settings
+from stream_er.web.routes import Backend, api_application
 
 
-def create_application(worker: "Worker") -> web.Application:
-    answerer = Answerer(worker)
+class Service(Backend, Protocol):
+    async def alive(self) -> bool: ...
 
+    async def health(self) -> dict[str, Any]: ...
+
+    async def metrics(self) -> bytes: ...
+
+    def stop(self) -> None: ...
+
+
+def create_application(service: Service, settings: Settings) -> web.Application:
     async def health(_: web.Request) -> web.Response:
-        report = await worker.health()
+        report = await service.health()
         return web.json_response(report, status=200 if report["healthy"] else 503)
 
     async def alive(_: web.Request) -> web.Response:
-        return web.Response(status=200 if worker.alive else 503)
+        return web.Response(status=200 if await service.alive() else 503)
 
     async def metrics(_: web.Request) -> web.Response:
-        body = exposition(await worker.health(), (worker.settings.folder / "data.mdb").stat().st_size)
-        return web.Response(body=body, content_type="text/plain", charset="utf-8")
+        return web.Response(body=await service.metrics(), content_type="text/plain", charset="utf-8")
 
     async def stop(_: web.Application) -> None:
-        answerer.stop()
+        service.stop()
 
-    application = api_application(answerer, worker.settings)
+    application = api_application(service, settings)
     application.on_cleanup.append(stop)
     application.router.add_get("/healthz", health)
     application.router.add_get("/livez", alive)

@@ -12,7 +12,7 @@ from aiokafka.errors import CoordinatorNotAvailableError, InvalidProducerEpoch, 
 from aiokafka.producer import sender
 from aiokafka.producer.transaction_manager import TransactionState
 
-from stream_er.errors import StateError
+from stream_er.errors import ReplacedError, StateError
 from stream_er.settings import Settings
 from stream_er.streaming.checkpoint import CHANGELOG_KEY, Checkpoint, Offsets, Outbox
 from stream_er.streaming.cluster import BATCH_BYTES, connect, enqueue
@@ -34,8 +34,11 @@ class Publisher:
         A failure ends the worker, and the next one to start aborts whatever this one left open.
         """
         changelog = [*outbox.get(self._topics.changelog, ()), (CHANGELOG_KEY, checkpoint.encode())]
+        manager = self._producer._txn_manager
         try:
-            if not self._producer._txn_manager.is_in_transaction():
+            if manager.is_fatal_error():  # met while the transaction was opened ahead of time
+                await manager.wait_for_transaction_end()
+            if not manager.is_in_transaction():
                 await self._producer.begin_transaction()
             deliveries = []
             for topic, messages in (outbox | {self._topics.changelog: changelog}).items():
@@ -46,7 +49,7 @@ class Publisher:
             await self._producer.commit_transaction()
         except (ProducerFenced, InvalidProducerEpoch):
             cause = "another worker took over this collection, or Kafka was out of reach for a minute"
-            raise StateError(f"this worker may no longer publish: {cause}") from None
+            raise ReplacedError(f"this worker may no longer publish: {cause}") from None
         except KafkaError as error:
             raise StateError(f"cannot publish to Kafka: {error.__cause__ or error}") from None
 
@@ -55,7 +58,7 @@ class Publisher:
         manager, topics = self._producer._txn_manager, self._topics
         if manager.state is TransactionState.READY:
             manager.begin_transaction()
-            for topic in (topics.matches, topics.entities, topics.changelog):
+            for topic in (topics.matches, topics.entities, *topics.logs.values()):
                 for number in self._producer.client.cluster.partitions_for_topic(topic) or ():
                     manager.maybe_add_partition_to_txn(TopicPartition(topic, number))
 

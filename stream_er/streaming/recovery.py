@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from stream_er.engine import Engine
 from stream_er.store.database import Store
-from stream_er.streaming.checkpoint import CHANGELOG_KEY, Checkpoint, save, saved_checkpoint, saved_outbox
+from stream_er.streaming.checkpoint import CHANGELOG_KEY, REBUILDING, Checkpoint, save, saved_checkpoint, saved_outbox
 from stream_er.streaming.cluster import read, read_whole
 from stream_er.streaming.publisher import Publisher
 
@@ -46,7 +46,7 @@ async def recover(
     if published:
         await _rebuild(store, engine, reader, changelog, published)
         return published
-    first = Checkpoint.first()
+    first = Checkpoint.first(engine.settings.shards)
     with store.transaction():
         save(store, first, {})
     await publisher.publish(first, {})
@@ -77,8 +77,7 @@ async def _rebuild(
     log.info("Rebuilding %s from %s", store.folder, changelog.topic)
     with store.transaction():
         store.clear()
-        # This agrees with no checkpoint, so a rebuild that is cut short starts again.
-        save(store, replace(published, stamp="rebuilding", previous="rebuilding"), {})
+        save(store, replace(published, stamp=REBUILDING, previous=REBUILDING), {})
     entries: dict[bytes, bytes | None] = {}
     size = 0
     async for messages in read_whole(reader, [changelog]):

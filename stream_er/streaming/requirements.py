@@ -40,12 +40,13 @@ class Finding(NamedTuple):
 
 
 def plan(topics: Topics) -> Plan:
+    groups = [topics.worker, topics.roles_group] if topics.shard_logs else [topics.worker]
     acls = [
         *(Acl("worker", "topic", name, ("Read", "DescribeConfigs")) for name in (topics.records, topics.decisions)),
         *(Acl("worker", "topic", name, ("Read",)) for name in topics.foreign),
         *(Acl("worker", "topic", name, ("Write", "DescribeConfigs")) for name in topics.outputs),
-        Acl("worker", "topic", topics.changelog, ("Read", "Write", "DescribeConfigs")),
-        Acl("worker", "group", topics.worker, ("Read",)),
+        *(Acl("worker", "topic", name, ("Read", "Write", "DescribeConfigs")) for name in topics.internal),
+        *(Acl("worker", "group", name, ("Read",)) for name in groups),
         Acl("worker", "transactional-id", topics.worker, ("Write",)),
         *(Acl("client", "topic", name, ("Read", "Write")) for name in (topics.records, topics.decisions)),
         *(Acl("client", "topic", name, ("Read",)) for name in topics.outputs),
@@ -55,7 +56,7 @@ def plan(topics: Topics) -> Plan:
         TopicPlan(name, None if partitions == BROKER_DEFAULT else partitions, its_configs)
         for name, (partitions, its_configs) in topics.own.items()
     ]
-    return Plan(wanted, [topics.worker], [topics.worker], acls)
+    return Plan(wanted, groups, [topics.worker], acls)
 
 
 async def check(admin: AIOKafkaAdminClient, topics: Topics, found: dict[str, Described]) -> list[Finding]:
@@ -64,9 +65,11 @@ async def check(admin: AIOKafkaAdminClient, topics: Topics, found: dict[str, Des
         for name in topics.all
         if name not in found
     ]
-    for name in (topics.matches, topics.changelog):
+    for name in (topics.matches, *topics.logs.values()):
         if name in found and (count := len(found[name].partitions)) != 1:
             findings.append(Finding(True, f"the topic {name} must have one partition to keep its order, not {count}"))
+    if topics.calls in found and len(found[topics.calls].partitions) < (needed := topics.own[topics.calls][0]):
+        findings.append(Finding(True, f"the topic {topics.calls} must have {needed} partitions"))
     if existing := [name for name in topics.own if name in found]:
         for name, actual in (await configs(admin, existing)).items():
             findings += _check_configs(topics, name, actual)
@@ -86,13 +89,14 @@ def _check_configs(topics: Topics, name: str, actual: dict[str, str]) -> Iterato
     if name not in topics.inputs:
         if actual["cleanup.policy"] != wanted["cleanup.policy"]:
             compacted = wanted["cleanup.policy"] == "compact"
-            harm = "old records would expire from it" if compacted else "it takes no messages without a key"
+            harm = "old records would expire from it" if compacted else "it is not a plain log"
             yield finding("cleanup.policy", harm, fatal=True)
         if limit(actual, "max.message.bytes") < BATCH_BYTES:
             yield finding("max.message.bytes", "it would refuse a full batch", fatal=True)
     for config in ("retention.ms", "retention.bytes"):
         if wanted.get(config) == "-1" and limit(actual, config) < math.inf and "delete" in actual["cleanup.policy"]:
             yield finding(config, "it cannot always be read from its start", fatal=False)
-    erasing = {topics.changelog: "max.compaction.lag.ms", topics.rejects: "retention.ms"}.get(name)
+    holding_values = dict.fromkeys(topics.logs.values(), "max.compaction.lag.ms")
+    erasing = (holding_values | dict.fromkeys((topics.rejects, topics.calls), "retention.ms")).get(name)
     if erasing in actual and limit(actual, erasing) > limit(wanted, erasing):
-        yield finding(erasing, "a deleted record's values stay in it for longer than a week", fatal=False)
+        yield finding(erasing, "a deleted record's values stay in it for longer than they need", fatal=False)

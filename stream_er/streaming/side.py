@@ -1,13 +1,16 @@
-"""Processes of low priority beside the worker, for work that would otherwise pause ingestion."""
+"""Processes beside the worker, by default of low priority, for work that would otherwise pause ingestion."""
 
 import asyncio
 import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import TypeVar, TypeVarTuple
+
+from stream_er.streaming.logs import show_log
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -17,18 +20,33 @@ _NICENESS = 4  # any lower a priority, and a busy machine starves the trainer ju
 class SideProcesses:
     """Started on first use, and then kept, since it is slow to load numba."""
 
-    def __init__(self, most: int) -> None:
-        self._most = most
+    def __init__(self, most: int, niceness: int = _NICENESS) -> None:
+        self._most, self._niceness = most, niceness
         self._pool: ProcessPoolExecutor | None = None
 
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         # Spawned, since LMDB does not survive a fork.
-        self._pool = self._pool or ProcessPoolExecutor(self._most, multiprocessing.get_context("spawn"), _settle_in)
+        spawning = multiprocessing.get_context("spawn")
+        self._pool = self._pool or ProcessPoolExecutor(self._most, spawning, _settle_in, (self._niceness,))
         try:
             return await asyncio.get_running_loop().run_in_executor(self._pool, function, *arguments)
         except BrokenExecutor:
             self.stop()  # the next call starts afresh
             raise
+
+    async def finish(self, seconds: float) -> None:
+        """Like `stop`, but the work in hand first gets SIGTERM and this long to end."""
+        if self._pool:
+            for process in list(self._pool._processes.values()):
+                process.terminate()
+            deadline = time.monotonic() + seconds
+            while self._busy and time.monotonic() < deadline:
+                await asyncio.sleep(0.02)
+        self.stop()
+
+    @property
+    def _busy(self) -> bool:
+        return bool(self._pool and self._pool._pending_work_items)
 
     def stop(self) -> None:
         if self._pool:
@@ -38,8 +56,9 @@ class SideProcesses:
             self._pool = None
 
 
-def _settle_in() -> None:
-    os.nice(_NICENESS)
+def _settle_in(niceness: int) -> None:
+    os.nice(niceness)
+    show_log()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

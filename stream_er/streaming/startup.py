@@ -7,9 +7,18 @@ from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import AIOKafkaAdminClient
 
 from stream_er.engine import Engine
-from stream_er.streaming.admission import admit_positions, admit_settings, admit_store, admit_topics, admit_unused
+from stream_er.settings import Settings
+from stream_er.store.database import Store
+from stream_er.streaming.admission import (
+    admit_positions,
+    admit_published,
+    admit_settings,
+    admit_store,
+    admit_topics,
+    admit_unused,
+)
 from stream_er.streaming.checkpoint import Checkpoint, save
-from stream_er.streaming.metadata import describe
+from stream_er.streaming.metadata import Described, describe
 from stream_er.streaming.publisher import Publisher, connect_publisher
 from stream_er.streaming.recovery import last_checkpoint, recover
 from stream_er.streaming.topics import Topics
@@ -17,31 +26,38 @@ from stream_er.streaming.topics import Topics
 log = logging.getLogger(__name__)
 
 
+async def admit(
+    settings: Settings, admin: AIOKafkaAdminClient, reader: AIOKafkaConsumer, store: Store | None = None
+) -> dict[str, Described]:
+    """Refuse a worker that cannot run, before it can disturb another. Returns the collection's topics."""
+    topics = Topics(settings)
+    await topics.prepare()
+    found = await describe(admin, topics.all)
+    await admit_topics(admin, topics, found)
+    published = await last_checkpoint(reader, found[topics.changelog].partitions[0])
+    admit_published(published, topics.changelog)
+    if store:
+        admit_store(store, published, topics.changelog)
+    if not published:
+        await admit_unused(reader, topics, found)
+    await admit_positions(
+        admit_settings(published or Checkpoint.first(settings.shards), settings), settings, reader, found
+    )
+    return found
+
+
 async def take_over(
     engine: Engine, admin: AIOKafkaAdminClient, reader: AIOKafkaConsumer, resources: AsyncExitStack
 ) -> tuple[Publisher, Checkpoint]:
     store, settings, topics = engine.store, engine.settings, Topics(engine.settings)
-    await topics.prepare()
-    found = await describe(admin, topics.all)
-    await admit_topics(admin, topics, found)
+    found = await admit(settings, admin, reader, store)
     changelog = found[topics.changelog].partitions[0]
-
-    async def read_checkpoint() -> Checkpoint | None:
-        published = await last_checkpoint(reader, changelog)
-        admit_store(store, published, topics.changelog)
-        return published
-
-    async def admit(checkpoint: Checkpoint) -> tuple[Checkpoint, list[str]]:
-        return await admit_positions(admit_settings(checkpoint, settings), settings, reader, found)
-
-    # All is checked twice: first so that a worker that cannot run fences no other, then once no other can publish.
-    published = await read_checkpoint()
-    if not published:
-        await admit_unused(reader, topics, found)
-    await admit(published or Checkpoint.first())
     publisher = await resources.enter_async_context(connect_publisher(settings, topics))
-    recovered = await recover(engine, publisher, reader, changelog, await read_checkpoint())
-    admitted, gaps = await admit(recovered)
+    # All is checked again, now that no other worker can publish.
+    published = await last_checkpoint(reader, changelog)
+    admit_store(store, published, topics.changelog)
+    recovered = await recover(engine, publisher, reader, changelog, published)
+    admitted, gaps = await admit_positions(admit_settings(recovered, settings), settings, reader, found)
 
     for gap in gaps:
         log.warning("Going on although %s", gap)

@@ -20,6 +20,13 @@ _KEEP = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-
 # These two bound how long the values of a deleted record are held.
 _COMPACT = {"cleanup.policy": "compact", "max.compaction.lag.ms": _WEEK}
 _EXPIRE = {"cleanup.policy": "delete", "retention.ms": _WEEK, "segment.ms": _DAY}
+_MINUTES = str(10 * 60 * 1000)
+_PASS = {"cleanup.policy": "delete", "retention.ms": _MINUTES, "segment.ms": _MINUTES}
+LEAD = "lead"
+
+
+def shard_role(number: int) -> str:
+    return f"shard-{number}"
 
 
 class Topics:
@@ -42,6 +49,15 @@ class Topics:
             self.rejects: (1, _EXPIRE),
             self.changelog: (1, _COMPACT),
         }
+        self.logs = {LEAD: self.changelog}
+        """By role: what its store is rebuilt from."""
+        self.calls, self.roles_group = f"{settings.name}.calls", f"{settings.name}.roles"
+        self.shard_logs = []
+        if settings.shards > 1:
+            self.logs |= {role: f"{settings.name}.{role}" for role in map(shard_role, range(settings.shards))}
+            self.shard_logs = list(self.logs.values())[1:]
+            self.own |= dict.fromkeys(self.shard_logs, (1, _COMPACT)) | {self.calls: (4, _PASS)}
+        self.internal = [name for name in (*self.logs.values(), self.calls) if name in self.own]
         self.foreign = [
             name
             for name in settings.inputs

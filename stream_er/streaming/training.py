@@ -3,7 +3,7 @@
 import logging
 import time
 
-from stream_er.errors import UserError
+from stream_er.errors import UnavailableError, UserError
 from stream_er.learning.rollout import Trained
 from stream_er.settings import Settings
 from stream_er.streaming import aside
@@ -38,6 +38,9 @@ class Trainer:
     async def _train(self) -> Trained | None:
         try:
             return await self._side.run(aside.train, self._settings)
+        except UnavailableError:
+            self._retry_at = time.monotonic() + 1
+            return None
         except Exception as error:
             cause = error if isinstance(error, UserError) else without_values(error)
             log.error("Training failed; matching goes on with the model in use.\n%s", cause)

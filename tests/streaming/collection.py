@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psutil
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -50,6 +52,21 @@ async def caught_up(worker: WorkerProcess, seconds: float = 120) -> dict[str, An
     return report
 
 
+@contextmanager
+def paused(worker: WorkerProcess) -> Iterator[None]:
+    """With all its processes, as when its machine is frozen."""
+    parent = psutil.Process(worker.process.pid)
+    parent.suspend()
+    processes = [parent, *parent.children(recursive=True)]
+    try:
+        for process in processes:
+            process.suspend()
+        yield
+    finally:
+        for process in processes:
+            process.resume()
+
+
 class Collection:
     def __init__(self, bootstrap: str, name: str, folder: Path) -> None:
         self.settings = Settings(bootstrap=bootstrap, name=name, state=str(folder / "state"))
@@ -66,6 +83,21 @@ class Collection:
         for worker in self.workers:
             worker.process.kill()
             worker.process.wait()
+
+    def shard(self, count: int) -> None:
+        config = self.folder / "shards.toml"
+        config.write_text(f"shards = {count}\ntakeover_seconds = 3")
+        self.settings, self.options = replace(self.settings, shards=count), [*self.options, "--config", str(config)]
+
+    async def until_roles(self, counts: dict[WorkerProcess, int | None], seconds: float = 120) -> None:
+        """Until each of these workers is healthy and has so many roles, or with None any."""
+        async with asyncio.timeout(seconds):
+            while True:
+                held = {worker: (await worker.until("healthy", seconds))["roles"] for worker in counts}
+                if sum(map(len, held.values())) == 1 + self.settings.shards:
+                    if all(held[each] and count in (None, len(held[each])) for each, count in counts.items()):
+                        return
+                await asyncio.sleep(0.1)
 
     async def refusal(self, **settings: Any) -> str:
         """Why a worker with these settings does not start."""
@@ -90,17 +122,22 @@ class Collection:
     def create_topic(self, topic: str, partitions: int = 1, config: dict[str, str] | None = None) -> None:
         self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result(30)
 
-    def recreate_topic(self, topic: str) -> None:
+    def recreate_topic(self, topic: str, config: dict[str, str] | None = None) -> None:
         self.admin.delete_topics([topic])[topic].result(30)
-        self.create_topic(topic, config={"retention.ms": "-1"})
+        self.create_topic(topic, config=config or {"retention.ms": "-1"})
 
     def send(self, messages: Iterable[tuple[Any, Any]], topic: str = "", **config: Any) -> None:
         """Keys and values: bytes and None as they are, and anything else as JSON."""
         producer = Producer({"bootstrap.servers": self.settings.bootstrap, "max.in.flight": 1, **config})
+        if "transactional.id" in config:
+            producer.init_transactions()
+            producer.begin_transaction()
         for message in messages:
             key, value = (part if isinstance(part, bytes | None) else json.dumps(part).encode() for part in message)
             producer.produce(topic or f"{self.name}.records", value, key)
         assert producer.flush(60) == 0
+        if "transactional.id" in config:
+            producer.commit_transaction()
 
     def send_rows(self, rows: Iterable[dict[str, str]], **config: Any) -> None:
         self.send(((row["id"].encode(), row) for row in rows), **config)
@@ -122,13 +159,22 @@ class Collection:
     ) -> tuple[list[Event], dict[str, str]]:
         """Stop the worker once it has caught up, check the promises, and return the events and the entities."""
         await (worker.until("settled") if settled else caught_up(worker))
+        if self.settings.shards > 1:  # no folder holds all of it
+            await worker.until("settled")
+            backup = self.command("backup", self.folder / "whole", "--state", self.folder / state)
+            assert backup.returncode == 0, backup.stderr
+            state = "whole"
         assert worker.stop() == 0, worker.log.read_text()
         assert "Traceback" not in worker.log.read_text(), worker.log.read_text()
+        events, entities = await self.published()
+        with Resolver(self.folder / state) as resolver:
+            assert resolver.entities() == entities
+        return events, entities
+
+    async def published(self) -> tuple[list[Event], dict[str, str]]:
         async with Client(self.settings) as client:
             events = [event async for event in client.events(from_start=True, follow=False)]
             entities = await client.entities()
         assert [event.sequence for event in events] == list(range(1, len(events) + 1))
         assert fold(events) == entities
-        with Resolver(self.folder / state) as resolver:
-            assert resolver.entities() == entities
         return events, entities

@@ -90,16 +90,18 @@ def provision(collection: Collection) -> None:
             future.result(30)
 
 
+@pytest.mark.parametrize("shards", [1, 2])
 async def test_a_secured_worker_outlives_the_loss_of_a_broker(
-    cluster: tuple[dict[int, Broker], Settings], tmp_path: Path
+    cluster: tuple[dict[int, Broker], Settings], tmp_path: Path, shards: int
 ) -> None:
     brokers, secure = cluster
-    as_client = replace(secure, sasl_username="client")
+    as_client = replace(secure, sasl_username="client", shards=shards)
     with Collection(",".join(broker.bootstrap for broker in brokers.values()), "er", tmp_path) as collection:
+        collection.settings = replace(collection.settings, shards=shards)
         provision(collection)
         config = tmp_path / "worker.toml"
         config.write_text(f"tls_ca = '{secure.tls_ca}'\nsasl_username = 'worker'\nsasl_password = '{PASSWORD}'")
-        worker = collection.start("--config", str(config), "--bootstrap", secure.bootstrap)
+        worker = collection.start("--config", str(config), "--bootstrap", secure.bootstrap, "--shards", str(shards))
         await worker.until("healthy")
 
         for wrong, remedy in (({"sasl_password": "wrong"}, "refused the login"), ({"tls_ca": None}, "TLS_CA")):

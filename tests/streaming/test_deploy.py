@@ -9,6 +9,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from stream_er import Settings
+from stream_er.streaming.answering import Answerer
 from stream_er.streaming.http import create_application
 from stream_er.streaming.metrics import exposition
 from stream_er.streaming.worker import Worker
@@ -36,7 +37,8 @@ def test_every_variable_is_a_setting() -> None:
 
 
 async def test_the_probes_ask_for_paths_that_are_served(tmp_path: Path) -> None:
-    served = {each.canonical for each in create_application(Worker(Settings(state=str(tmp_path)))).router.resources()}
+    worker = Worker(Settings(state=str(tmp_path)))
+    served = {each.canonical for each in create_application(Answerer(worker), worker.settings).router.resources()}
     _, stateful_set = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
     (container,) = stateful_set["spec"]["template"]["spec"]["containers"]
     assert {container[f"{kind}Probe"]["httpGet"]["path"] for kind in ("startup", "liveness", "readiness")} <= served

@@ -18,10 +18,10 @@ from confluent_kafka import Producer
 
 from stream_er import Client, Resolver
 from stream_er.evaluation.phonebook import generate
-from stream_er.events import Delete
+from stream_er.events import Delete, Event
 from stream_er.streaming.broker import Broker
 from stream_er.streaming.topics import Topics
-from tests.streaming.collection import Collection, adds, caught_up, exit_status, last_words
+from tests.streaming.collection import Collection, adds, caught_up, exit_status, last_words, paused
 
 BAD = (b"{", b"[1]", b"\x00\x00\x00\x00\x07avro", b'{"id": {"deep": [[]]}}', b"\x81\xc1")
 PATIENCE = 3600  # seconds
@@ -60,6 +60,13 @@ class Trial:
         self.state, self.spare = "state", "spare"
         self.worker = collection.start()
 
+    async def recovered(self) -> None:
+        await self.worker.until("healthy", PATIENCE)
+
+    async def finish(self) -> tuple[list[Event], dict[str, str]]:
+        await caught_up(self.worker, PATIENCE)
+        return await self.collection.finish(self.worker, self.state)
+
     async def kill(self) -> None:
         self.worker.process.kill()
         assert await exit_status(self.worker) == -signal.SIGKILL, self.worker.log.read_text()
@@ -79,11 +86,10 @@ class Trial:
     async def pause(self) -> None:
         """The sleeper's folder, which may have gone its own way, serves again after the next pause."""
         sleeper = self.worker
-        sleeper.process.send_signal(signal.SIGSTOP)
-        self.state, self.spare = self.spare, self.state
-        self.worker = self.collection.start(state=self.state)
-        await self.worker.until("healthy", PATIENCE)
-        sleeper.process.send_signal(signal.SIGCONT)
+        with paused(sleeper):
+            self.state, self.spare = self.spare, self.state
+            self.worker = self.collection.start(state=self.state)
+            await self.recovered()
         assert "another worker" in await last_words(sleeper)
 
     async def restart_broker(self) -> None:
@@ -91,6 +97,39 @@ class Trial:
         await asyncio.to_thread(self.broker.stop)
         assert not (await self.worker.health())["healthy"]
         await asyncio.to_thread(self.broker.start)
+
+
+class ShardedTrial(Trial):
+    """Two workers share four shards. Each fault strikes one of them."""
+
+    def __init__(self, broker: Broker, collection: Collection, chance: random.Random) -> None:
+        collection.shard(4)
+        super().__init__(broker, collection, chance)
+        self.other = collection.start(state=self.spare)
+
+    def _swap(self) -> None:
+        self.worker, self.state, self.other, self.spare = self.other, self.spare, self.worker, self.state
+
+    async def recovered(self) -> None:
+        await self.collection.until_roles(dict.fromkeys((self.worker, self.other)), PATIENCE)
+        if self.chance.random() < 0.5:
+            self._swap()
+
+    async def pause(self) -> None:
+        with paused(self.worker):
+            await self.collection.until_roles({self.other: 5}, PATIENCE)
+
+    async def restart_broker(self) -> None:
+        await asyncio.to_thread(self.broker.stop)
+        await asyncio.to_thread(self.broker.start)
+
+    async def finish(self) -> tuple[list[Event], dict[str, str]]:
+        await self.recovered()
+        if "lead" not in (await self.worker.until("settled", PATIENCE))["roles"]:
+            self._swap()
+        found = await super().finish()
+        self.state = "whole"
+        return found
 
 
 async def feed(producer: Any, messages: list[Message]) -> None:
@@ -103,32 +142,36 @@ async def feed(producer: Any, messages: list[Message]) -> None:
 
 @pytest.mark.usefixtures("java")
 @pytest.mark.parametrize(
-    ("count", "kills", "others"),
+    ("kind", "count", "kills", "others"),
     [
-        pytest.param(6_000, 2, 1, id="quick"),
-        pytest.param(100_000, 12, 2, id="medium", marks=pytest.mark.slow),
-        pytest.param(1_000_000, 100, 4, id="long", marks=pytest.mark.slow),
+        pytest.param(Trial, 6_000, 2, 1, id="quick"),
+        pytest.param(Trial, 100_000, 12, 2, id="medium", marks=pytest.mark.slow),
+        pytest.param(Trial, 1_000_000, 100, 4, id="long", marks=pytest.mark.slow),
+        pytest.param(ShardedTrial, 6_000, 2, 1, id="sharded-quick"),
+        pytest.param(ShardedTrial, 100_000, 12, 2, id="sharded-medium", marks=pytest.mark.slow),
+        pytest.param(ShardedTrial, 1_000_000, 100, 4, id="sharded-long", marks=pytest.mark.slow),
     ],
 )
-async def test_nothing_is_lost_or_repeated(tmp_path: Path, count: int, kills: int, others: int) -> None:
+async def test_nothing_is_lost_or_repeated(
+    tmp_path: Path, kind: type[Trial], count: int, kills: int, others: int
+) -> None:
     chance = random.Random(int(os.environ.get("FAULT_SEED", 1)))
     stream = Stream(count, chance)
-    faults = [Trial.kill] * kills + [Trial.kill_while_starting, Trial.wipe, Trial.pause, Trial.restart_broker] * others
+    faults = [kind.kill] * kills + [kind.kill_while_starting, kind.wipe, kind.pause, kind.restart_broker] * others
     chance.shuffle(faults)
     with Broker(tmp_path / "broker") as broker, Collection(broker.bootstrap, "er", tmp_path) as collection:
         collection.create_topic("er.records", 3, {"retention.ms": "-1"})
         await Topics(collection.settings).prepare()
         producer = Producer({"bootstrap.servers": broker.bootstrap, "enable.idempotence": True, "log_level": 0})
-        trial, share = Trial(broker, collection, chance), -(-count // len(faults))
+        trial, share = kind(broker, collection, chance), -(-count // len(faults))
         for turn, fault in enumerate(faults):
-            await trial.worker.until("healthy", PATIENCE)
+            await trial.recovered()
             feeding = asyncio.create_task(feed(producer, stream.messages[turn * share : (turn + 1) * share]))
             await asyncio.sleep(chance.uniform(0.1, 1.2))
             await fault(trial)
             await feeding
         assert producer.flush(120) == 0
-        await caught_up(trial.worker, PATIENCE)
-        events, entities = await collection.finish(trial.worker, trial.state)
+        events, entities = await trial.finish()
         async with Client(collection.settings) as client:
             rejects = await client.rejects()
         broker.stop(abruptly=True)

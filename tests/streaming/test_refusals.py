@@ -47,7 +47,7 @@ async def test_a_refused_worker_leaves_the_running_one_alone(collection: Collect
     assert adds(events) == once_each(ROWS[:200])
 
     assert "knows nothing of" in await collection.refusal(name=f"{collection.name}-2")
-    collection.send([(CHANGELOG_KEY, Checkpoint.first().encode())], f"{collection.name}-2.changelog")
+    collection.send([(CHANGELOG_KEY, Checkpoint.first(1).encode())], f"{collection.name}-2.changelog")
     assert "belongs to another collection" in await collection.refusal(name=f"{collection.name}-2")
     with Resolver(other) as resolver:
         for change in (lambda: resolver.resolve(ROWS), resolver.pin, lambda: resolver.decide("a", "b", True)):
@@ -84,7 +84,7 @@ async def test_input_that_is_gone_needs_a_go_ahead(collection: Collection) -> No
 async def test_topics_of_another_program_or_a_newer_release(collection: Collection) -> None:
     collection.send([(None, {"score": 1})], f"{collection.name}.matches")
     assert "another collection or program" in await collection.refusal()
-    newer = replace(Checkpoint.first(), format=FORMAT + 1)
+    newer = replace(Checkpoint.first(1), format=FORMAT + 1)
     collection.send([(CHANGELOG_KEY, newer.encode())], f"{collection.name}.changelog")
     assert "upgrade it" in await collection.refusal()
 
