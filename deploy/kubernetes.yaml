@@ -15,8 +15,10 @@ kind: StatefulSet
 metadata:
   name: stream-er
 spec:
-  # One worker runs a collection. Two that are both restarted would take it from each other in turn.
+  # Raise this only with STREAM_ER_SHARDS above 1. Without shards, two workers take the collection from each other.
   replicas: 1
+  # No pod of a sharded collection is ready until every shard is served, so none may wait for another.
+  podManagementPolicy: Parallel
   serviceName: stream-er
   selector:
     matchLabels: {app.kubernetes.io/name: stream-er}

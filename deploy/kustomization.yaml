@@ -9,4 +9,4 @@ images:
   - {name: stream-er, newName: stream-er, newTag: 0.1.0}
 configMapGenerator:
   - name: stream-er
-    literals: ["STREAM_ER_BOOTSTRAP=kafka:9092", "STREAM_ER_NAME=er"]
+    literals: ["STREAM_ER_BOOTSTRAP=kafka:9092", "STREAM_ER_NAME=er", "STREAM_ER_SHARDS=1"]

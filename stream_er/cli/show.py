@@ -32,6 +32,10 @@ def show_status(status: Status) -> None:
         ("blocking key", "coverage", "mean block", "largest block"),
         ((k.key, f"{k.coverage:.1%}", f"{k.mean_block:.1f}", f"{k.largest_block:,}") for k in status.keys),
     )
+    _table(
+        ("shard", "records", "postings", "MB"),
+        ((s.number, f"{s.records:,}", f"{s.postings:,}", f"{s.store_bytes / 1e6:,.0f}") for s in status.shards),
+    )
 
 
 def show_hits(hits: list[Hit]) -> None:

@@ -14,7 +14,7 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from stream_er.errors import StateError
 from stream_er.settings import Settings
-from stream_er.streaming.headers import tolerate_header_names
+from stream_er.streaming.parsing import harden_parser
 from stream_er.streaming.security import raise_if_refused, security_options
 
 Message = tuple[bytes | None, bytes | None]
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 @asynccontextmanager
 async def connect(kind: Any, settings: Settings, **options: Any) -> AsyncIterator[Any]:
     """A started aiokafka client of this kind. Waits a little for a broker that is still starting."""
-    tolerate_header_names()
+    harden_parser()
     options |= security_options(settings)
     client = kind(bootstrap_servers=settings.bootstrap.split(","), client_id="stream-er", **options)
     try:

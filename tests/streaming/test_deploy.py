@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 
 import yaml
+from msgspec.structs import asdict
 from prometheus_client.parser import text_string_to_metric_families
 
 from stream_er import Settings
+from stream_er.status import ShardStatus
 from stream_er.streaming.answering import Answerer
 from stream_er.streaming.http import create_application
 from stream_er.streaming.metrics import exposition
@@ -20,7 +22,9 @@ MANUAL = ROOT / "docs" / "operations.md"
 
 
 def test_the_dashboard_and_the_manual_name_the_metrics_that_exist() -> None:
-    families = list(text_string_to_metric_families(exposition({}, 0).decode()))
+    families = list(
+        text_string_to_metric_families(exposition({"shards": [asdict(ShardStatus(0, 0, 0, 0, 0))]}, 0).decode())
+    )
     exposed = {sample.name for family in families for sample in family.samples}
     panels = json.loads((DEPLOY / "grafana.json").read_text())["panels"]
     named = {name for panel in panels for target in panel["targets"] for name in re.findall(r"(\w+){", target["expr"])}

@@ -69,5 +69,5 @@ class _Batches(_MemoryRecordsPy):  # type: ignore[misc]
         return _Batch(super().next_batch(), raw, self)
 
 
-def tolerate_header_names() -> None:
+def harden_parser() -> None:
     fetcher.MemoryRecords = _Batches
