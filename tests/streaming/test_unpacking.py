@@ -9,7 +9,7 @@ from aiokafka.codec import snappy_encode
 from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
 from aiokafka.record import default_records
 
-from stream_er.streaming import headers
+from stream_er.streaming import parsing
 from stream_er.streaming.unpacking import MAX_UNPACKED_BYTES, UNREAD
 from tests.streaming.collection import Collection, adds, caught_up
 
@@ -26,7 +26,7 @@ def packed(codec: str, values: list[bytes], first: int = 0) -> bytes:
 
 def fetched(content: bytes) -> tuple[list[bytes], int]:
     """The values that aiokafka takes from one fetch, and where it fetches next."""
-    batches = headers._Batches(content)
+    batches = parsing._Batches(content)
     messages = PartitionRecords(TopicPartition("t", 0), batches, [], 0, None, None, True, READ_COMMITTED)
     return [message.value for message in messages], messages.next_fetch_offset
 
