@@ -137,6 +137,7 @@ async def feed(producer: Any, messages: list[Message]) -> None:
     for start in range(0, len(messages), step):
         for key, value in messages[start : start + step]:
             producer.produce("er.records", value, key)
+        producer.poll(0)  # a delivered message stays in its queue until then
         await asyncio.sleep(0.01)
 
 
