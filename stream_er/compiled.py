@@ -86,6 +86,16 @@ def prefetch(_typing: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.intp), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(_typing: Any, _bits: Any) -> Any:
+    """In a kernel, how many of 32 bits are set."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return numba.int32(numba.uint32), generate
+
+
 @kernel
 def _mix_each(firsts: Array, seconds: Array, mixed: Array) -> None:
     for at in range(len(mixed)):

@@ -110,24 +110,28 @@ class Engine:
         """Find each record's candidates, which are numbered `below`, and keep those that score well enough."""
         view, matcher = batch.view, self.rollout.matcher(read_facts(self.store).model)
         later, earlier = matcher.candidates(view, batch.entries, below, inserted=inserted)
+        batch.view = view.including(self.records, earlier)
         if (below != view.numbers).any():
             later, earlier = unpack(distinct(pack(np.maximum(later, earlier), np.minimum(later, earlier))))
-        batch.view = view.including(self.records, np.concatenate([later, earlier]))
-        wanted = batch.view.holds(later) & batch.view.holds(earlier) & (later != earlier)
-        batch.candidates = self._allowed(batch.view, later[wanted], earlier[wanted])
-        batch.compared = len(batch.candidates[0])
-        return self._score(batch.view, *batch.candidates)
-
-    def _allowed(self, view: View, later: Array, earlier: Array) -> tuple[Array, Array]:
-        if not self.settings.link:
-            return later, earlier
-        sources = view.table.rows["source"]
-        across = sources[view.rows(later)] != sources[view.rows(earlier)]
-        return later[across], earlier[across]
+        scored = self._score(batch.view, later, earlier)
+        batch.candidates, batch.compared = scored[:2], len(scored.a)
+        return self._strong_enough(scored)
 
     def _score(self, view: View, later: Array, earlier: Array) -> Links:
-        scores = self.rollout.matcher(read_facts(self.store).model).score(view, view.rows(later), view.rows(earlier))
-        return Links(later, earlier, scores).only(scores >= log_odds(self.settings.threshold) - WEAK_MARGIN)
+        """Those of the pairs that exist and may be linked."""
+        a, b = view.rows(later), view.rows(earlier)
+        wanted = (
+            (view.numbers.take(a, mode="clip") == later) & (view.numbers.take(b, mode="clip") == earlier) & (a != b)
+        )
+        if self.settings.link:
+            sources = view.table.rows["source"]
+            wanted &= sources.take(a, mode="clip") != sources.take(b, mode="clip")
+        if not wanted.all():
+            later, earlier, a, b = later[wanted], earlier[wanted], a[wanted], b[wanted]
+        return Links(later, earlier, self.rollout.matcher(read_facts(self.store).model).score(view, a, b))
+
+    def _strong_enough(self, scored: Links) -> Links:
+        return scored.only(scored.score >= log_odds(self.settings.threshold) - WEAK_MARGIN)
 
     def _bridged(self, batch: Batch, links: Links) -> Links:
         """With the links across the gaps that replaced and deleted records leave in their entities."""
@@ -136,7 +140,7 @@ class Engine:
             return links
         missed = ~among(pack(later, earlier), np.sort(pack(links.a, links.b)))
         batch.view = batch.view.including(self.records, np.concatenate([later, earlier]))
-        return links.plus(self._score(batch.view, *self._allowed(batch.view, later[missed], earlier[missed])))
+        return links.plus(self._strong_enough(self._score(batch.view, later[missed], earlier[missed])))
 
     def group(self, batch: Batch) -> None:
         """Regroup the records that the new links reach, and store the entities."""

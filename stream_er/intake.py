@@ -60,12 +60,12 @@ def to_record(
         attributes = flatten(fields)
         layout = _layout(tuple(attributes), input)
 
-    id = attributes.pop(layout.id, fallback_id)
-    source = attributes.pop(layout.source, fallback_source)
+    id, source = attributes.pop(layout.id, None), attributes.pop(layout.source, None)
+    is_named = plain and id and (source or not (input.source or fallback_source))
     if input.source_name:
         source = input.source_name
-    if not (plain and id and (source or not input.source) and fallback_id is None and fallback_source is None):
-        id, source = _identify(id, source, input)
+    if not is_named:
+        id, source = _identify(fallback_id if id is None else id, fallback_source if source is None else source, input)
     key = make_key(source, id)
     if len(key) > MAX_KEY_BYTES // 4 or alias:
         _check_key(key, alias)

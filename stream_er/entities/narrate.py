@@ -1,8 +1,7 @@
 """A regrouping as events: first what ended, then what moved, then what began."""
 
-import math
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, islice, repeat
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from stream_er.store.facts import Facts
 from stream_er.store.records import Records
 
 Explain = Callable[[View, Columns, Array, Array], list[list[Evidence]]]
+_BY_RECORD: Cause = "record"
 _KEYS_PER_EVENT = 80  # the longest keys, with every byte escaped, still fit in a Kafka message
 
 
@@ -36,7 +36,7 @@ class Narrator:
     ):
         self._records, self._facts, self._applied, self._outcome = records, facts, applied, outcome
         self._explain, self._time, self._cause = explain, time, cause
-        self._sequence = count(facts.sequence + 1).__next__
+        self._sequence = count(facts.sequence + 1)
         self._moved = np.flatnonzero((outcome.before != outcome.after) & (outcome.before > 0) & (outcome.after > 0))
 
         self._keys = dict(zip(applied.gone.tolist(), applied.gone_keys, strict=True))
@@ -53,18 +53,14 @@ class Narrator:
         outcome, time = self._outcome, self._time
         told: list[Event] = [*self._links(Unmatch, outcome.ended, outcome.before)]
         told += [
-            Delete(self._sequence(), time, "delete", self._keys[number], entity_id(entity))
+            Delete(next(self._sequence), time, "delete", self._keys[number], entity_id(entity))
             for number, entity in zip(
                 self._deleted.tolist(), self._entities(self._deleted, outcome.before), strict=True
             )
         ]
         told += self._moves()
-        told += [
-            Add(self._sequence(), time, "record", key, entity_id(entity))
-            for key, entity in zip(
-                self._applied.keys, self._entities(self._applied.numbers, outcome.after), strict=True
-            )
-        ]
+        keys, entities = self._applied.keys, map(entity_id, self._entities(self._applied.numbers, outcome.after))
+        told += map(Add, islice(self._sequence, len(keys)), repeat(time), repeat(_BY_RECORD), keys, entities)
         told += self._links(Match, outcome.made, outcome.after)
         self._facts.sequence += len(told)
         return told
@@ -90,24 +86,32 @@ class Narrator:
             keys = [self._keys[number] for number in outcome.numbers[self._moved[movers]].tolist()]
             kind = Merge if merging[movers[0]] else Split
             for start in range(0, len(keys), _KEYS_PER_EVENT):
-                head = self._sequence(), self._time, self._cause_in(origin)
+                head = next(self._sequence), self._time, self._cause_in(origin)
                 yield kind(*head, entity_id(origin), entity_id(destination), keys[start : start + _KEYS_PER_EVENT])
 
-    def _links(self, kind: type[Match] | type[Unmatch], links: Links, entities: Array) -> Iterator[Event]:
+    def _links(self, kind: type[Match] | type[Unmatch], links: Links, entities: Array) -> Iterable[Event]:
         if not len(links.a):
-            return
-        view, keys, model = self._outcome.view, self._keys, self._facts.model
+            return ()
+        view, held = self._outcome.view, self._entities(links.a, entities)
         exist = ~(among(links.a, self._deleted) | among(links.b, self._deleted))
-        rows = view.rows(links.a[exist]), view.rows(links.b[exist])
-        reasons = iter(self._explain(view, self._records.columns, *rows))
-        columns = (links.a, links.b, links.score, exist)
-        for later, earlier, score, both_exist, entity in zip(
-            *(column.tolist() for column in columns), self._entities(links.a, entities), strict=True
-        ):
-            why = next(reasons) if both_exist else []
-            if kind is Unmatch:  # what the pair scores now
-                score = sum(item.weight for item in why) if why else -math.inf
-            elif score == math.inf:
-                why.append(Evidence(WHOLE, "decided to be the same", 0))
-            head = self._sequence(), self._time, self._cause_in(entity)
-            yield kind(*head, keys[earlier], keys[later], round(probability(score), 6), entity_id(entity), model, why)
+        reasons = self._explain(view, self._records.columns, view.rows(links.a[exist]), view.rows(links.b[exist]))
+        if not exist.all():
+            given = iter(reasons)
+            reasons = [next(given) if both_exist else [] for both_exist in exist.tolist()]
+        scores = links.score.astype(float)
+        if kind is Unmatch:  # what the pair scores now
+            scores[:] = [sum(item.weight for item in why) if why else -np.inf for why in reasons]
+        for at in np.flatnonzero(scores == np.inf).tolist():
+            reasons[at].append(Evidence(WHOLE, "decided to be the same", 0))
+        return map(
+            kind,
+            islice(self._sequence, len(held)),
+            repeat(self._time),
+            map(self._cause_in, held) if self._bereft else repeat(self._cause),
+            map(self._keys.__getitem__, links.b.tolist()),
+            map(self._keys.__getitem__, links.a.tolist()),
+            np.round(list(map(probability, scores.tolist())), 6).tolist(),
+            map(entity_id, held),
+            repeat(self._facts.model),
+            reasons,
+        )

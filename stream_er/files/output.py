@@ -7,7 +7,6 @@ import sys
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -18,7 +17,7 @@ from stream_er.errors import InputError
 _FORMULA = re.compile(r"'*(?![+-][0-9]+(?:\.[0-9]+)?\Z)(?: *[=+@-]|[\t\r])")
 _FORMULA_STARTS = frozenset("' =+@-\t\r")
 _NEEDS_QUOTES = ',";\t\r\n'  # some spreadsheets also split at semicolons and tabs
-_CHUNK = 10_000
+_CHUNK = 2000  # rows that stay in the processor's cache
 
 
 @contextmanager
@@ -63,9 +62,9 @@ def write_csv(file: TextIO, columns: Mapping[str, Sequence[str]], *, bom: bool =
     if header:
         file.write(",".join(_escaped(list(columns))) + "\n")
     # Not `csv.writer`: with these line ends, early releases of Python 3.11 leave a carriage return unquoted.
-    lines = map(",".join, zip(*map(_escaped, columns.values()), strict=True))
-    while chunk := list(islice(lines, _CHUNK)):
-        file.write("\n".join(chunk) + "\n")
+    for start in range(0, max(map(len, columns.values()), default=0), _CHUNK):
+        some = [_escaped(cells[start : start + _CHUNK]) for cells in columns.values()]
+        file.write("\n".join(map(",".join, zip(*some, strict=True))) + "\n")
 
 
 def guard(cell: str) -> str:

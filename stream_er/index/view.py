@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_er.arrays import among, distinct
+from stream_er.collector import collector_paused
 from stream_er.compiled import Array
 from stream_er.matching.model import Model
 from stream_er.matching.table import Table, tabulate
@@ -32,6 +33,7 @@ class View(NamedTuple):
     def _is_unbroken(self) -> bool:
         return bool(len(self.numbers) and self.numbers[-1] - self.numbers[0] == len(self.numbers) - 1)
 
+    @collector_paused()
     def including(self, records: Records, numbers: Array) -> "View":
         """A view that also holds those of these records that exist."""
         missing = distinct(numbers[~self.holds(numbers)])
@@ -39,7 +41,7 @@ class View(NamedTuple):
             return self
         found, profiles = _fetch(records, missing)
         joined = np.concatenate([self.numbers, found])
-        order, table = joined.argsort(), tabulate(profiles, self.model.lexicon, self.table)
+        order, table = joined.argsort(kind="stable"), tabulate(profiles, self.model.lexicon, self.table)
         return View(joined[order], self.model, table._replace(rows=table.rows.take(order)))
 
 
@@ -47,6 +49,7 @@ def view_of(numbers: Array, profiles: Sequence[bytes | memoryview], model: Model
     return View(numbers, model, tabulate(profiles, model.lexicon))
 
 
+@collector_paused()
 def load_view(records: Records, numbers: Array, model: Model) -> View:
     """Of those of the records that exist."""
     return view_of(*_fetch(records, distinct(numbers)), model)

@@ -9,23 +9,35 @@ from stream_er.compiled import Array
 from stream_er.entities.cluster import Links
 from stream_er.matching.findings import DIFFERENT, FEATURES, MEASURES, RARITY
 from stream_er.matching.model import Model
-from stream_er.matching.score import VETO, examine_pairs
+from stream_er.matching.score import VETO, Findings, examine_pairs, reweigh
 from stream_er.matching.table import Table
 
 _RELATED = 3.0
 
 
 class Examples:
-    def __init__(self, table: Table, model: Model, pairs: Links) -> None:
+    def __init__(self, table: Table, model: Model, pairs: Links, found: Findings | None = None) -> None:
         """The scores of `pairs` are users' verdicts: infinite either way, or 0."""
+        self._table, self._model = table, model
         self.pairs, self.slots = pairs, len(model.scorer.weights)
         self.a, self.b, self.verdicts = pairs
         self.decided = self.verdicts != 0
-        self.pair, self.findings = examine_pairs(table, model.scorer, self.a, self.b)
+        self.pair, self.findings = found or examine_pairs(table, model.scorer, self.a, self.b)
         self.slot, self.level = self.findings["slot"].astype(np.int64), self.findings["level"].astype(np.int64)
         self._measures = np.stack([self.findings[measure] for measure in MEASURES])
         self.vetoes = VETO * self.total((self.findings["cde"] == 1) & model.lexicon.slots["decisive"][self.slot])
         self._counts = np.bincount(self.pair, minlength=len(self.a))
+
+    def only(self, chosen: Array) -> "Examples":
+        """Of the marked pairs."""
+        kept = np.flatnonzero(chosen[self.pair])
+        found = Findings((chosen.cumsum() - 1)[self.pair[kept]], self.findings.take(kept))
+        return Examples(self._table, self._model, self.pairs.only(chosen), found)
+
+    def reweighed(self, model: Model) -> "Examples":
+        """For a model that has other weights or vetoes, but finds the same. These are not to be used any more."""
+        reweigh(model.scorer, self.findings)
+        return Examples(self._table, model, self.pairs, Findings(self.pair, self.findings))
 
     def __len__(self) -> int:
         return len(self.a)

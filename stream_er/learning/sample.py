@@ -24,7 +24,8 @@ def draw_sample(records: Records) -> list[bytes]:
     size = 0
     while len(chosen) < len(order) and size < _MOST_BYTES:
         some = [bytes(view or b"") for view in records.profiles(numbers[order[len(chosen) :][:_AT_ONCE]])]
-        chosen, size = chosen + some, size + sum(map(len, some))
+        chosen += some
+        size += sum(map(len, some))
     # Content breaks the tie between two keys with one hash.
     order = np.lexsort((np.fromiter(map(crc32, chosen), np.int64, len(chosen)), ranks[order[: len(chosen)]]))
     sizes = np.fromiter(map(len, chosen), np.int64, len(chosen))

@@ -54,7 +54,7 @@ def self_train(profiles: list[bytes], table: Table, model: Model, pairs: Links, 
         examples = Examples(table, model, pairs)
     if uses_cde:
         model = mark_decisive(table, examples, model)
-        examples = Examples(table, model, pairs) if model.lexicon.slots["decisive"].any() else examples
+        examples = examples.reweighed(model) if model.lexicon.slots["decisive"].any() else examples
     weights = model.scorer.weights.astype(float)
     if not uses_cde:
         weights[:, CDE] = 0
@@ -62,7 +62,7 @@ def self_train(profiles: list[bytes], table: Table, model: Model, pairs: Links, 
         weights[WHOLE_RECORD, PARTLY] -= find_boundary(table, model, examples, weights, settings.link)
     prior = weights.copy()
     hopeful = (examples.linear_scores(prior) > HOPELESS) | examples.decided
-    examples = Examples(table, model, pairs.only(hopeful))
+    examples = examples.reweighed(model).only(hopeful)
     entities = group(table, model, examples, weights, settings)
 
     if learns and uses_cde:

@@ -89,7 +89,8 @@ def _find_elsewhere(table: Table, lexicon: Lexicon, a: Item, b: Item, whole: Ite
     for value in table.values[a.value : a.value_end]:
         length = value.word_end - value.word
         for word in table.words[value.word : value.word_end if length <= SHORT_VALUE else value.word]:
-            if word.credit >= 0.5 or word.length < 3 or not b.bloom >> np.uint64(word.hash & 63) & np.uint64(1):
+            may_be_there = b.bloom >> np.uint64(word.hash & 63) & np.uint64(1) != 0
+            if not (word.credit < 0.5) & (word.length >= 3) & may_be_there:
                 continue
             for theirs in table.words[b.word : b.word_end]:
                 if theirs.hash != word.hash:

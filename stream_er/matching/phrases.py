@@ -8,7 +8,7 @@ from stream_er.compiled import Array, Item, inlined, kernel
 from stream_er.matching.cde import UNEXPLAINED
 from stream_er.matching.findings import DIFFERENT, EQUAL, LOOKALIKE, MOVED, ONE_EDIT, PARTLY, SHORTENED, Scratch
 from stream_er.matching.lexicon import TEXT, Lexicon
-from stream_er.matching.table import ARABIC, HAS_DIGIT, HAS_LETTER, LATIN, SERIAL, VOCABULARY, Table
+from stream_er.matching.table import ARABIC, HAS_DIGIT, HAS_LETTER, LATIN, SERIAL, VOCABULARY, Table, letter_bit
 from stream_er.matching.words import compare_words, is_code, shared_rarity
 from stream_er.text.distance import edits, find
 
@@ -62,16 +62,16 @@ def judge_phrases(table: Table, a: Item, b: Item, finding: Item, space: Scratch)
 
 @inlined
 def _pair_equal_words(words: Array, a: Item, b: Item) -> float:
-    shared, j = 0.0, b.word
-    for ours in words[a.word : a.word_end]:
-        while j < b.word_end and words[j].hash < ours.hash:
-            j += 1
+    shared, i, j = 0.0, np.int64(a.word), np.int64(b.word)
+    while i < a.word_end and j < b.word_end:
+        ours, step = words[i], words[i].hash > words[j].hash
         twin = j
         while twin < b.word_end and words[twin].hash == ours.hash:
             shared += 0 if words[twin].credit else ours.rarity
             ours.credit = words[twin].credit = 1
             ours.level = words[twin].level = EQUAL
             twin += 1
+        i, j = i + 1 - step, j + step  # which list to advance is a branch that cannot be predicted
     return shared
 
 
@@ -147,8 +147,15 @@ def _find_run_together(table: Table, a: Item, b: Item) -> float:
 @kernel
 def _find_acronym(table: Table, a: Item, b: Item) -> float:
     """Credits a word of `a` that is made of the initials of successive words of `b`."""
+    if b.word_end - b.word < 3:
+        return 0.0
+    initials = 0
+    for word in table.words[b.word : b.word_end]:
+        initials |= letter_bit(table.chars[word.start])
     for ours in table.words[a.word : a.word_end]:
-        if ours.credit > 0.5 or ours.flags & HAS_DIGIT or not 3 <= ours.length <= min(6, b.word_end - b.word):
+        if ours.letters & ~initials or ours.credit > 0.5 or ours.flags & HAS_DIGIT:
+            continue
+        if not 3 <= ours.length <= min(6, b.word_end - b.word):
             continue
         for first in table.words[b.word : b.word_end]:
             if first.credit <= 0.5 and table.chars[first.start] == table.chars[ours.start]:

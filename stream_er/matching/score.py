@@ -64,13 +64,19 @@ def examine_pairs(table: Table, scorer: Scorer, a: Array, b: Array) -> Findings:
 def weigh(table: Table, scorer: Scorer, a: int, b: int, space: Scratch) -> tuple[float, int]:
     """The pair's score, and the number of findings left in `space`."""
     count = compare(table, scorer.lexicon, a, b, space)
+    return reweigh(scorer, space.findings[:count]), count
+
+
+@inlined
+def reweigh(scorer: Scorer, findings: Array) -> float:
+    """Gives each finding its weight, and returns their sum."""
     score = 0.0
-    for finding in space.findings[:count]:
+    for finding in findings:
         finding.weight = _weight(finding, scorer.weights[finding.slot])
         if finding.cde == 1 and scorer.lexicon.slots[finding.slot].decisive:
             finding.weight += VETO
         score += finding.weight
-    return score, count
+    return score
 
 
 @kernel

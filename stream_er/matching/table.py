@@ -84,6 +84,11 @@ def word_values(table: Table) -> Array:
     return np.arange(len(table.values)).repeat(table.values["word_end"] - table.values["word"])
 
 
+@inlined
+def letter_bit(char: int) -> int:
+    return 1 << ((char + (char >> 5)) & 31)
+
+
 @kernel
 def _measure(units: Array, lengths: Array) -> tuple[int, int]:
     values = words = end = 0
@@ -160,7 +165,7 @@ def _add_words(units: Array, head: int, lexicon: Lexicon, table: Table, value: I
         start, flags, letters = value.end, 0, 0
         while at < end and units[at] != 32:
             char = table.chars[value.end] = units[at]
-            letters |= 1 << ((char + (char >> 5)) & 31)
+            letters |= letter_bit(char)
             if char <= 0x39:
                 flags |= HAS_DIGIT
             else:

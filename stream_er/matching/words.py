@@ -1,7 +1,7 @@
 """How alike two different words are."""
 
 from stream_er.arrays import look_up
-from stream_er.compiled import Array, Item, inlined, kernel
+from stream_er.compiled import Array, Item, count_bits, inlined, kernel
 from stream_er.matching.cde import UNEXPLAINED
 from stream_er.matching.findings import CLOSE, DIFFERENT, LOOKALIKE, ONE_EDIT, ROMANISED, SHORTENED, VARIANT, Scratch
 from stream_er.matching.lexicon import word_pair
@@ -41,6 +41,8 @@ def _compare_spellings(chars: Array, short: Item, long: Item, space: Scratch) ->
     if either & ARABIC and either & LATIN and not both & (ARABIC | LATIN | HAS_DIGIT):
         return _compare_scripts(chars, short, long, space)
 
+    if not either & HAS_DIGIT and _are_plainly_unlike(short, long):
+        return DIFFERENT, 0.0
     prefix = common_prefix(chars, short.start, short_end, long.start, long_end)
     distance = edits(chars, short.start, short_end, long.start, long_end, space.masks)
     if both & HAS_DIGIT and either & HAS_LETTER and prefix >= 4 and 2 * prefix > long.length:
@@ -77,6 +79,15 @@ def _compare_spellings(chars: Array, short: Item, long: Item, space: Scratch) ->
     ):
         return SHORTENED, 0.5
     return DIFFERENT, 0.0
+
+
+@inlined
+def _are_plainly_unlike(short: Item, long: Item) -> bool:
+    """Spares the edit distance: neither word holds the other, and each letter that only one has takes an edit."""
+    ours, theirs = count_bits(short.letters & ~long.letters), count_bits(long.letters & ~short.letters)
+    least = max(ours + long.length - short.length, theirs)
+    is_far = least > (2 + long.length // 12 if long.length >= 5 and short.length >= 4 else 1)
+    return bool((ours > 0) & is_far & (short.spelling != long.spelling) & (short.sound != long.sound))
 
 
 @kernel

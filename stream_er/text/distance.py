@@ -56,7 +56,11 @@ def common_prefix(chars: Array, a: int, a_end: int, b: int, b_end: int) -> int:
 def find(chars: Array, part: int, part_end: int, start: int, end: int) -> int:
     """Where one stretch of characters first stands inside another, or -1."""
     length = part_end - part
+    first, last = chars[part], chars[part_end - 1]
     for at in range(start, end - length + 1):
-        if chars[at] == chars[part] and common_prefix(chars, part, part_end, at, end) == length:
+        # With both ends tested at once, the branch is seldom taken, and so well predicted.
+        if (chars[at] ^ first) | (chars[at + length - 1] ^ last):
+            continue
+        if common_prefix(chars, part, part_end, at, end) == length:
             return at
     return -1

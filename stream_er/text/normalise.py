@@ -46,7 +46,9 @@ _PHONE = re.compile(r"\(?\+?[\d ().-]{7,24}")
 # Calling codes form a prefix code: 1 and 7 have one digit, these have two, and the rest three.
 _CALLING_CODE = re.compile(r"[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|\d{3}")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
-_SEPARATOR = re.compile(r"[\x00-,/:-`{-\x7f]+|(?<!\d)\.|\.(?!\d)|--+")
+_SPACED = re.sub(rb"[\x00-,/:-`{-\x7f]", b" ", bytes(range(256)))  # for `bytes.translate`
+_STOP = re.compile(r"\.(?:(?!\d)|(?<!\d\.))")  # any but one between digits
+_DASH = re.compile(r"--+")
 _ROUND = re.compile(r"(?:\.0+){1,3}\b(?!\.\d)")  # 2.0 is 2, but 2.0.1 is not 2.1
 _HTML_REFERENCE = re.compile(r"&#?\w{1,32};")  # `html.unescape` alone also takes the &not of "pens&notes"
 _DIGIT = re.compile(r"\d")
@@ -152,15 +154,23 @@ def _ip_address(text: str) -> tuple[int, str] | None:
 
 
 def _words(text: str) -> str:
-    words = []
-    for token in _SEPARATOR.sub(" ", _ROUND.sub("", text)).split()[:MOST_WORDS]:
-        if "-" not in token:
-            words.append(_ORDINALS.get(token, token))
-            continue
-        parts = [part for part in token.split("-") if part]
-        # A code such as kx-tg1212-b is one word however it is hyphenated; 7.1-channel is two.
-        is_code = _DIGIT.search(token) and not any(len(part) > 4 and part.isalpha() for part in parts)
-        words += ["".join(parts)] if is_code else parts
+    # Each step is skipped where it has nothing to do, since a pattern is slow to search a long text.
+    text = _ROUND.sub("", text) if ".0" in text else text
+    text = text.encode().translate(_SPACED).decode()
+    text = _STOP.sub(" ", text) if "." in text else text
+    tokens = (_DASH.sub(" ", text) if "--" in text else text).split()[:MOST_WORDS]
+    words = list(map(_ORDINALS.get, tokens, tokens))
+    if "-" in text:
+        words = [word for token in words for word in (_unhyphenated(token) if "-" in token else (token,))]
     while len(words) > 1 and words[-1] in _LEGAL_FORMS:
         words.pop()
-    return " ".join([word[:LONGEST_WORD] for word in words[:MOST_WORDS]])
+    if len(text) > LONGEST_WORD and max(map(len, words), default=0) > LONGEST_WORD:
+        words = [word[:LONGEST_WORD] for word in words]
+    return " ".join(words[:MOST_WORDS])
+
+
+def _unhyphenated(token: str) -> list[str]:
+    """A code such as kx-tg1212-b is one word however it is hyphenated; 7.1-channel is two."""
+    parts = [part for part in token.split("-") if part]
+    is_code = _DIGIT.search(token) and not any(len(part) > 4 and part.isalpha() for part in parts)
+    return ["".join(parts)] if is_code else parts
