@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_er.arrays import distinct, pack, tally, unpack
+from stream_er.arrays import among, distinct, pack, tally, unpack
 from stream_er.compiled import Array, kernel
 from stream_er.learning.examples import Examples
 from stream_er.matching.cde import may_testify
@@ -11,7 +11,7 @@ from stream_er.matching.lexicon import word_pair
 from stream_er.matching.model import Model
 from stream_er.matching.phrases import SHORT_VALUE
 from stream_er.matching.score import Scorer, weigh
-from stream_er.matching.table import Table
+from stream_er.matching.table import Table, value_rows, word_values
 
 _LEAST_ENTITIES = 3
 """So that a match has two others to vouch for it."""
@@ -23,10 +23,11 @@ _SIGHTING = np.dtype([("pair", "i8"), ("a", "i8"), ("b", "i8"), ("match", "i8"),
 
 def grow_cplus(
     table: Table, model: Model, examples: Examples, matches: Array, entities: Array, decided: Array
-) -> Model:
+) -> tuple[Model, Array]:
     """Adds the word pairs of `decided` matches, and those that recur in `matches` far more than by chance.
 
     `entities` labels the rows. Two brothers' names recur too, but only as often as the names do.
+    Also marks the examples that may now be found to differ less.
     """
     clashing = examples.total(examples.findings["cde"]) > 0
     chosen = np.concatenate([np.flatnonzero(clashing & decided), np.flatnonzero(clashing & matches & ~decided)])[
@@ -45,8 +46,18 @@ def grow_cplus(
     share = count / np.minimum(alone[words.searchsorted(seen["a"])], alone[words.searchsorted(seen["b"])])
     recurs = (count >= _LEAST_ENTITIES) & (share >= _LEAST_SHARE)
     recurs &= count * (np.log(share) + seen["rarity"]) >= _LEAST_SURPRISE
-    grown = pack(seen["pair"][recurs | decided[chosen][seen["match"]]], 1)
-    return model.but(cplus=distinct(np.concatenate([np.frombuffer(model.cplus, np.uint64), grown])).tobytes())
+    added = seen[recurs | decided[chosen][seen["match"]]]
+    cplus = distinct(np.concatenate([np.frombuffer(model.cplus, np.uint64), pack(added["pair"], 1)]))
+    holds = _holders(table, distinct(np.concatenate([added["a"], added["b"]])))
+    return model.but(cplus=cplus.tobytes()), holds[examples.a] & holds[examples.b]
+
+
+def _holders(table: Table, sighted: Array) -> Array:
+    """Marks the rows with one of these words in a value that is short enough to testify."""
+    values, owners = table.values, word_values(table)
+    is_short = values["word_end"] - values["word"] <= SHORT_VALUE
+    is_sighted = among(table.words["spelling"] ^ values["attribute"][owners], sighted) & is_short[owners]
+    return np.bincount(value_rows(table)[owners[is_sighted]], minlength=len(table.rows)) > 0
 
 
 @kernel

@@ -34,8 +34,11 @@ class Examples:
         found = Findings((chosen.cumsum() - 1)[self.pair[kept]], self.findings.take(kept))
         return Examples(self._table, self._model, self.pairs.only(chosen), found)
 
-    def reweighed(self, model: Model) -> "Examples":
-        """For a model that has other weights or vetoes, but finds the same. These are not to be used any more."""
+    def under(self, model: Model, stale: Array | None = None) -> "Examples":
+        """For a model that finds the same, except in the `stale` pairs. These examples are used up."""
+        if stale is not None:
+            found = examine_pairs(self._table, model.scorer, self.a[stale], self.b[stale])
+            self.findings[stale[self.pair]] = found.items
         reweigh(model.scorer, self.findings)
         return Examples(self._table, model, self.pairs, Findings(self.pair, self.findings))
 

@@ -54,7 +54,7 @@ def self_train(profiles: list[bytes], table: Table, model: Model, pairs: Links, 
         examples = Examples(table, model, pairs)
     if uses_cde:
         model = mark_decisive(table, examples, model)
-        examples = examples.reweighed(model) if model.lexicon.slots["decisive"].any() else examples
+        examples = examples.under(model) if model.lexicon.slots["decisive"].any() else examples
     weights = model.scorer.weights.astype(float)
     if not uses_cde:
         weights[:, CDE] = 0
@@ -62,16 +62,16 @@ def self_train(profiles: list[bytes], table: Table, model: Model, pairs: Links, 
         weights[WHOLE_RECORD, PARTLY] -= find_boundary(table, model, examples, weights, settings.link)
     prior = weights.copy()
     hopeful = (examples.linear_scores(prior) > HOPELESS) | examples.decided
-    examples = examples.reweighed(model).only(hopeful)
+    examples = examples.under(model).only(hopeful)
     entities = group(table, model, examples, weights, settings)
 
     if learns and uses_cde:
         # A nickname in a decisive attribute never gets into a match, so a match but for the veto will do.
         but_for_veto = not settings.link and examples.linear_scores(prior) > 0
         matches = (entities[examples.a] == entities[examples.b]) | but_for_veto
-        grown = grow_cplus(table, model, examples, matches, entities, examples.verdicts > 0)
+        grown, stale = grow_cplus(table, model, examples, matches, entities, examples.verdicts > 0)
         if grown.cplus != model.cplus:
-            model, examples = grown, Examples(table, grown, examples.pairs)
+            model, examples = grown, examples.under(grown, stale)
             entities = group(table, model, examples, weights, settings)
     for _ in range(_ROUNDS if learns else 0):
         if (fitted := refit(table, model, examples, entities, weights, prior, settings)) is None:
