@@ -15,10 +15,11 @@ from stream_er.learning.examples import Examples
 from stream_er.matching.findings import DIFFERENT, MOVED, ONE_EDIT
 from stream_er.matching.lexicon import FIRST_SLOT
 from stream_er.matching.model import Attribute, Model
-from stream_er.matching.table import HAS_DIGIT, Table, word_values
+from stream_er.matching.table import HAS_DIGIT, HAS_LETTER, Table, word_values
 
 _RARE = 0.03
 _ENOUGH = 8
+_MODEL_NUMBER = 4  # the fewest characters
 
 
 def mark_decisive(table: Table, examples: Examples, model: Model) -> Model:
@@ -29,6 +30,28 @@ def mark_decisive(table: Table, examples: Examples, model: Model) -> Model:
         decisive = not overruled[slot] and evidence.is_decisive(slot, attribute)
         strict = slot in identity and evidence.seldom_clashes(slot)
         attributes.append(msgspec.structs.replace(attribute, decisive=decisive, strict=strict))
+    return model.but(attributes=tuple(attributes))
+
+
+def mark_coded(table: Table, model: Model) -> Model:
+    """In a catalogue, the titles of a model's sizes and colours agree in all but the model number.
+
+    Only where a title is all that names an entity: beside a name, such a code may be the postcode of one who moved.
+    """
+    values, words = table.values, table.words
+    mixed = (words["flags"] & (HAS_DIGIT | HAS_LETTER) == HAS_DIGIT | HAS_LETTER) & (words["length"] >= _MODEL_NUMBER)
+    has_code = np.bincount(word_values(table), mixed, len(values)) > 0
+    attributes = list(model.attributes)
+    titles = []
+    for slot, attribute in enumerate(attributes, FIRST_SLOT):
+        held = values["slot"] == slot
+        is_varied = len(distinct(values["hash"][held])) > 0.3 * len(table.rows)
+        if attribute.personal or (attribute.kind in ("name", "text") and is_varied):
+            length = np.mean((values["word_end"] - values["word"])[held])
+            titles.append((length, slot, not attribute.personal and has_code[held].mean() > 0.5))
+    if titles and (shortest := min(titles))[2] and shortest[0] >= 3:
+        at = shortest[1] - FIRST_SLOT
+        attributes[at] = msgspec.structs.replace(attributes[at], coded=True)
     return model.but(attributes=tuple(attributes))
 
 

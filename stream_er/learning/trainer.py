@@ -14,6 +14,7 @@ from stream_er.learning.neighbours import nearest_pairs
 from stream_er.learning.rollout import Trained, is_established
 from stream_er.learning.sample import draw_sample, with_decided
 from stream_er.learning.self_training import Lesson, group, self_train
+from stream_er.learning.soundness import mark_coded
 from stream_er.matching.model import Model
 from stream_er.matching.table import Table, tabulate
 from stream_er.methods.training import train_method
@@ -38,6 +39,8 @@ def train(store: Store, records: Records, settings: Settings) -> Trained:
         studied = sample[: max(16_000, int(56 * math.sqrt(len(records))))]
         studied, decided = with_decided(studied, records, Decisions(store))
         table = tabulate(studied, model.lexicon)
+        if not settings.link:  # there the best of several rivals wins, so a near model number can be given credit
+            model = mark_coded(table, model)
         lesson = self_train(studied, table, model, _pairs(table, decided, settings.link), settings)
         model = choose_keys(lesson, learned="learned-keys" not in settings.without)
         if is_established(present := Models(store, Model())[facts.model], len(records)):

@@ -15,7 +15,7 @@ NAME, TEXT, CODE, PHONE, DATE, NUMBER, EMAIL, CATEGORY = range(len(KINDS))
 WHOLE_RECORD, UNSEEN, FIRST_SLOT = 0, 1, 2
 SLOT = np.dtype([
     ("attribute", "u4"), ("kind", "u1"), ("log_total", "f4"), ("own_share", "f4"), ("personal", "?"), ("decisive", "?"),
-    ("serial", "?"),
+    ("serial", "?"), ("coded", "?"),
 ], align=True)  # fmt: skip
 
 # A word's entry in `Lexicon.counts` is the log of its count in steps of `LOG_STEP`, shifted past these flags.

@@ -35,6 +35,8 @@ class Attribute(Struct, frozen=True):
     """A CDE in this attribute rules a match out."""
     strict: bool = False
     """A wholly different value weighs heavily against a match, since too few were seen to think otherwise."""
+    coded: bool = False
+    """Most of its values hold a model number, so another model number is another product."""
     serial: bool = False
     """Its numbers are counted off, so one that is nearly equal belongs to a stranger."""
 
@@ -101,7 +103,7 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
     @cached_property
     def lexicon(self) -> Lexicon:
         slots = [
-            (a.hash, KINDS.index(a.kind), np.log(a.population), a.own_share, a.personal, a.decisive, a.serial)
+            (a.hash, KINDS.index(a.kind), np.log(a.population), a.own_share, a.personal, a.decisive, a.serial, a.coded)
             for a in self.attributes
         ]
         columns = [
@@ -111,16 +113,14 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
         ]
         return Lexicon(
             float(self.breadth),
-            np.array([(0, 0, 0, 1, False, False, False)] * FIRST_SLOT + slots, SLOT),
+            np.array([(0, 0, 0, 1, False, False, False, False)] * FIRST_SLOT + slots, SLOT),
             hash_table(*np.array(columns, np.int64).reshape(-1, 2).T),
             *(_table(entries) for entries in (self.counts, self.spellings, self.cplus)),
         )
 
     @cached_property
     def scorer(self) -> Scorer:
-        described = [
-            (attribute.kind, attribute.own_share, attribute.decisive, attribute.strict) for attribute in self.attributes
-        ]
+        described = [(a.kind, a.own_share, a.decisive, a.strict, a.coded) for a in self.attributes]
         return Scorer(self.lexicon, np.array(self.weights or prior_weights(described, self.records), np.float32))
 
 

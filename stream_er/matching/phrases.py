@@ -28,10 +28,11 @@ def pair_words(table: Table, lexicon: Lexicon, a: Item, b: Item, space: Scratch)
 
 
 @kernel
-def judge_phrases(table: Table, a: Item, b: Item, finding: Item, space: Scratch) -> None:
+def judge_phrases(table: Table, a: Item, b: Item, coded: bool, finding: Item, space: Scratch) -> None:
     words = table.words
-    our_share, our_level, our_code, our_lone_code = _sum_up(words, a)
-    their_share, their_level, their_code, their_lone_code = _sum_up(words, b)
+    same_code = 0.85 if coded else 0.7  # the credit at which two codes count as one
+    our_share, our_level, our_code, our_lone_code = _sum_up(words, a, same_code)
+    their_share, their_level, their_code, their_lone_code = _sum_up(words, b, same_code)
     finding.similarity, finding.coverage = math.sqrt(our_share * their_share), max(our_share, their_share)
     finding.rarity = min(finding.rarity, finding.coverage * min(a.rarity, b.rarity))
     finding.shared_code = max(our_code, their_code)
@@ -39,12 +40,13 @@ def judge_phrases(table: Table, a: Item, b: Item, finding: Item, space: Scratch)
 
     if (
         finding.other_code
-        and not finding.shared_code
+        and (coded or not finding.shared_code)
         and _differs_in_numbers(words, a)
         and _differs_in_numbers(words, b)
     ):
         # All else being equal is no excuse: that is how the next model, size or house is named.
         finding.level, finding.rarity, finding.similarity = LOOKALIKE, 0.3 * finding.rarity, 0.5 * finding.similarity
+        finding.other_code = 1 if coded else finding.other_code
     elif max(our_level, their_level) < DIFFERENT:
         finding.level = max(our_level, their_level)
     elif min(our_level, their_level) < LOOKALIKE and finding.similarity > 0:
@@ -187,7 +189,7 @@ def _spells(table: Table, acronym: Item, at: int, value: Item) -> int:
 
 
 @inlined
-def _sum_up(words: Array, value: Item) -> tuple[float, int, float, float]:
+def _sum_up(words: Array, value: Item, same_code: float) -> tuple[float, int, float, float]:
     """The share of the value that earned credit, its worst word's level, its best code, and its worst."""
     earned, total, level, code, lone_code = 0.0, 1e-9, EQUAL, 0.0, 0.0
     for word in words[value.word : value.word_end]:
@@ -196,10 +198,10 @@ def _sum_up(words: Array, value: Item) -> tuple[float, int, float, float]:
             earned, total = earned + word.credit * mass, total + mass
         level = max(level, word.level)
         if word.flags & HAS_DIGIT:
-            if word.credit < 0.7:
+            if word.credit < same_code:
                 lone_code = max(lone_code, 1.0 if is_code(word) else 0.3)
             if is_code(word):
-                code = max(code, word.credit * (word.credit > 0.7))
+                code = max(code, word.credit * (word.credit > same_code))
     return earned / total, level, code, lone_code
 
 

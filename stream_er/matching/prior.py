@@ -9,7 +9,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_er.compiled import Array
-from stream_er.matching.findings import CDE, COVERAGE, DIFFERENT, FEATURES, PARTLY, RARITY, SHARED_CODE, SIMILARITY
+from stream_er.matching.findings import (
+    CDE,
+    COVERAGE,
+    DIFFERENT,
+    FEATURES,
+    OTHER_CODE,
+    PARTLY,
+    RARITY,
+    SHARED_CODE,
+    SIMILARITY,
+)
 from stream_er.matching.lexicon import FIRST_SLOT, UNSEEN, WHOLE_RECORD
 from stream_er.settings import Kind
 
@@ -28,16 +38,18 @@ _BY_KIND: dict[Kind, tuple[float, ...]] = {
 # fmt: on
 
 
-def prior_weights(attributes: Sequence[tuple[Kind, float, bool, bool]], records: int) -> Array:
-    """For attributes given as (kind, share of its evidence that no other attribute repeats, decisive, strict)."""
+def prior_weights(attributes: Sequence[tuple[Kind, float, bool, bool, bool]], records: int) -> Array:
+    """For attributes given as (kind, share of its evidence that no other attribute repeats, decisive, strict, coded)."""
     weights = np.zeros((FIRST_SLOT + len(attributes), FEATURES))
     weights[WHOLE_RECORD, [RARITY, SIMILARITY, COVERAGE, SHARED_CODE]] = 0.6, 3.0, 2.0, 1.5
     weights[WHOLE_RECORD, PARTLY] = -math.log(max(records, 500)) - 3
     weights[UNSEEN] = _BY_KIND["name"]
-    for slot, (kind, own_share, decisive, strict) in enumerate(attributes, FIRST_SLOT):
+    for slot, (kind, own_share, decisive, strict, coded) in enumerate(attributes, FIRST_SLOT):
         weights[slot] = own_share * np.array(_BY_KIND[kind])
         if decisive:
             weights[slot, [CDE, DIFFERENT]] -= 4
         if strict:
             weights[slot, DIFFERENT] -= 15
+        if coded:
+            weights[slot, [SHARED_CODE, OTHER_CODE]] += 3, -25
     return weights

@@ -48,7 +48,7 @@ def judge_values(table: Table, lexicon: Lexicon, a: Item, b: Item, finding: Item
     words, slot = table.words, lexicon.slots[a.slot]
     length = max(a.word_end - a.word, b.word_end - b.word)
     if length > 1:
-        judge_phrases(table, a, b, finding, space)
+        judge_phrases(table, a, b, slot.coded, finding, space)
     elif words[a.word].level == MOVED and words[b.word].level == MOVED:
         finding.level = MOVED
     else:  # one alone is no excuse: a father's name stands in his son's record too
