@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable
 
 import lmdb
+import msgspec
+import numpy as np
 from aiokafka import ConsumerRecord, TopicPartition
 
 from stream_er.batch import Batch
 from stream_er.engine import Engine
 from stream_er.errors import InputError, StateError
+from stream_er.intake import MAX_RECORD_BYTES
 from stream_er.records import Change, Decision
 from stream_er.settings import Settings
 from stream_er.streaming import debezium, metrics
@@ -88,8 +91,21 @@ def _batch(engine: Engine, messages: list[ConsumerRecord], items: list[Item]) ->
     changes = [item for item in items if isinstance(item, Change)]
     decisions = [item for item in items if type(item) is Decision]
     if any(debezium.may_omit_values(message.value) for message in messages):
-        changes = debezium.fill_omitted(changes, engine.record)
+        changes = _filled(engine, changes)
     return Batch(changes, decisions=decisions) if changes or decisions else None
+
+
+def _filled(engine: Engine, changes: list[Change]) -> list[Change]:
+    # All in one `get`, which with shards is a round trip through Kafka.
+    found = engine.records.find(debezium.keys_with_omissions(changes))
+    stored = engine.records.get(np.array([number for number, _ in found.values()], np.int64))
+    filled = debezium.fill_omitted(changes, dict(zip(found, stored, strict=True)).get)
+    if any(len(msgspec.msgpack.encode(change)) > MAX_RECORD_BYTES for change in filled):
+        raise InputError(
+            f"with the values that its update left out, the record does not fit in {MAX_RECORD_BYTES // 1000} KB; "
+            "list its largest fields in the setting `ignore`"
+        )
+    return filled
 
 
 def _rejected(message: ConsumerRecord, error: Exception) -> Reject:

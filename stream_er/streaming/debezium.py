@@ -88,6 +88,11 @@ def may_omit_values(value: bytes | None) -> bool:
     return value is not None and (_MARKER in value or _UNAVAILABLE[1].encode() in value)
 
 
+def keys_with_omissions(changes: list[Change]) -> set[str]:
+    records = (change for change in changes if isinstance(change, Record))
+    return {record.key for record in records if any(map(_is_marker, record.attributes.values()))}
+
+
 def fill_omitted(changes: list[Change], stored: Callable[[str], Record | None]) -> list[Change]:
     """PostgreSQL leaves out a long value that an update did not touch. The record keeps the one it had."""
     latest: dict[str, Record | None] = {}

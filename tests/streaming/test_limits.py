@@ -24,6 +24,7 @@ from stream_er.streaming import health, logs
 from stream_er.streaming.inbox import Fetched, Inbox
 from stream_er.streaming.security import security_options
 from tests.streaming.collection import Collection, caught_up
+from tests.streaming.test_decoding import MARKER
 
 ROWS = generate(400).rows
 
@@ -55,6 +56,11 @@ async def test_extreme_input_health_and_metrics(collection: Collection) -> None:
     inflating = {"compression.type": "zstd", "message.max.bytes": 50_000_000}
     collection.send([(None, {"id": "huge", "text": "a" * 30_000_000}), (None, b'{"a":' * 100_000)], **inflating)
     collection.send((None, {"id": f"large-{n}", "text": [f"{n} " * 30_000] * 5}) for n in range(10))
+    # Each is within the limit, but not with the values that it keeps from those before.
+    collection.send(
+        (None, {"id": "growing"} | {f"part {part}": ["x" * 90_000] * 5 if part == n else MARKER for part in range(3)})
+        for n in range(3)
+    )
     await send_with_a_header_name_that_is_not_text(collection, b'{"id": "odd-header"}')
     # Two entities of the longest keys, every byte of which JSON must escape, become one.
     keys = [f"{n:03}".ljust(MAX_KEY_BYTES, "\x01") for n in range(200)]
@@ -63,7 +69,7 @@ async def test_extreme_input_health_and_metrics(collection: Collection) -> None:
     collection.send(chain[:99] + chain[100:], f"{collection.name}.decisions")
     await caught_up(worker)
     collection.send([chain[99]], f"{collection.name}.decisions")
-    assert (await caught_up(worker))["records"] == 400 + 10 + 1 + 200
+    assert (await caught_up(worker))["records"] == 400 + 10 + 1 + 1 + 200
 
     collection.send([(None, b"nonsense")] * 1_500)
     assert "rejected" in (await caught_up(worker))["reason"]
@@ -71,8 +77,8 @@ async def test_extreme_input_health_and_metrics(collection: Collection) -> None:
     assert statuses == [503, 200, 401]
     families = text_string_to_metric_families((await get(f"http://{worker.http}/metrics"))[1])
     metrics = {sample.name.removeprefix("stream_er_"): sample.value for each in families for sample in each.samples}
-    assert (metrics["messages_total"], metrics["rejects_total"]) == (613 + 199 + 1_500, 1_502)
-    assert (metrics["healthy"], metrics["lag"], metrics["records"]) == (0, 0, 611)
+    assert (metrics["messages_total"], metrics["rejects_total"]) == (616 + 199 + 1_500, 1_504)
+    assert (metrics["healthy"], metrics["lag"], metrics["records"]) == (0, 0, 612)
     assert min(metrics[name] for name in ("candidates_total", "events_total", "latency_seconds_count")) > 0
 
     collection.send_rows(ROWS)
