@@ -20,7 +20,7 @@ class Fetch(_Call, frozen=True):
     table: Literal["records", "profiles"]
     numbers: list[int]
     digests: list[bytes] = []
-    """From a reader that the shards may have overtaken: which version of each record it means."""
+    """From a reader beside the lead, which the shards may have overtaken: which version of each record it means."""
 
 
 class LookUp(_Call, frozen=True):

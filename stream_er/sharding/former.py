@@ -4,8 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 
 from stream_er.errors import UnavailableError
-from stream_er.records import Record
-from stream_er.sharding.log import decode_record, stub_of
+from stream_er.sharding.log import digest_of
 
 _MOST_BYTES = 64 << 20
 _OVERHEAD = 200  # bytes that Python takes to hold one
@@ -25,11 +24,9 @@ class Former:
         while self._size > _MOST_BYTES:
             self._size -= sum(len(encoded) + _OVERHEAD for encoded in self._versions.popitem(last=False)[1])
 
-    def version(self, number: int, digest: bytes, present: memoryview | None) -> Record | None:
-        """The version that has this digest. With no digest, the record did not exist."""
-        if not digest:
-            return None
-        for encoded in (present, *reversed(self._versions.get(number, ()))):
-            if encoded and stub_of(record := decode_record(encoded)).digest == digest:
-                return record
+    def version(self, number: int, digest: bytes) -> bytes:
+        """The version that has this digest, or nothing if the record did not exist then."""
+        for encoded in (b"", *reversed(self._versions.get(number, ()))):
+            if digest_of(encoded) == digest:
+                return encoded
         raise UnavailableError("a shard restarted, or too many records changed, while this was being read; try again")

@@ -41,6 +41,11 @@ def stub_of(record: Record) -> Stub:
     return Stub(record.key, {}, record.version, record.alias, blake2b(_encode_sorted(record), digest_size=8).digest())
 
 
+def digest_of(encoded: bytes | memoryview | None) -> bytes:
+    """Empty for a record that does not exist."""
+    return stub_of(decode_record(encoded)).digest if encoded else b""
+
+
 def read_mark(store: Store) -> Mark:
     stored = store["facts"].get(_MARK)
     return msgspec.msgpack.decode(stored, type=Mark) if stored else Mark()

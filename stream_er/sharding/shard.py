@@ -17,7 +17,7 @@ from stream_er.index.view import view_of
 from stream_er.settings import Settings
 from stream_er.sharding.calls import Call, Fetch, Linked, LookUp, Probe
 from stream_er.sharding.former import Former
-from stream_er.sharding.log import MARK, MODELS, RECORDS, Mark, decode_record, encode, read_mark
+from stream_er.sharding.log import MARK, MODELS, RECORDS, Mark, decode_record, digest_of, encode, read_mark
 from stream_er.store.changes import Applied
 from stream_er.store.database import Entry, Store
 from stream_er.store.facts import changing_facts, read_facts
@@ -103,8 +103,11 @@ class Shard:
             self.step = mark.step if agrees else None
         return True
 
+    def has_reached(self, step: int) -> bool:
+        return self.step is not None and self.step >= step
+
     def answer(self, call: Call) -> bytes:
-        assert self.step is not None and self.step >= call.step, "it has not come that far"
+        assert self.has_reached(call.step)
         if isinstance(call, Probe):
             if call.step != self.step:
                 raise UnavailableError("another lead has taken over")
@@ -195,14 +198,11 @@ class Shard:
     def _fetch(self, call: Fetch) -> Sequence[bytes | memoryview]:
         numbers = np.array(call.numbers, np.int64)
         own = np.flatnonzero(self._is_own(numbers)).tolist()
-        if call.step == self.step or not call.digests:
-            return [view or b"" for view in self._store[call.table].views(as_keys(numbers[own]))]
-        present = self._store["records"].views(as_keys(numbers[own]))
-        records = [
-            self._former.version(call.numbers[at], call.digests[at], view)
-            for at, view in zip(own, present, strict=True)
-        ]
-        if call.table == "records":
-            return [encode(record) if record else b"" for record in records]
-        made = iter(profiles([record for record in records if record]))
-        return [next(made) if record else b"" for record in records]
+        keys = as_keys(numbers[own])
+        found: list[bytes | memoryview] = [view or b"" for view in self._store[call.table].views(keys)]
+        # Even at the caller's step: its last commit may never have been published, and another in its place.
+        for place, present in enumerate(self._store["records"].views(keys) if call.digests else ()):
+            if digest_of(present) != (digest := call.digests[own[place]]):
+                former = self._former.version(call.numbers[own[place]], digest)
+                found[place] = profiles([decode_record(former)])[0] if former and call.table == "profiles" else former
+        return found

@@ -1,5 +1,6 @@
 """Copy a live store, and bring such a copy back, even to a cluster that has lost the collection."""
 
+import asyncio
 import itertools
 import os
 import tempfile
@@ -18,6 +19,7 @@ from stream_er.errors import StateError
 from stream_er.events import Add, Event
 from stream_er.settings import Settings
 from stream_er.sharding.converting import gathered, primary_entries, scattered
+from stream_er.sharding.log import read_mark
 from stream_er.store.database import Store, is_divided
 from stream_er.store.facts import changing_facts
 from stream_er.store.remembered import matching_settings, with_remembered
@@ -50,6 +52,10 @@ def _copy_state(source: Path, target: Path) -> None:
     if not (source / _DATA).is_file():
         raise StateError(f"{source} holds no state")
     with closing(Store(source, readonly=True)) as store:
+        with store.transaction(write=False):
+            if read_mark(store).step:
+                remedy = "`stream-er backup` gathers the whole, given the --state of the worker that has the lead"
+                raise StateError(f"{source} holds only a part of a sharded collection; {remedy}")
         _write_copy(target, store.copy)
 
 
@@ -72,12 +78,16 @@ def _write_copy(target: Path, write: Callable[[Path], None]) -> None:
 
 def _gather(settings: Settings, folder: Path) -> None:
     with closing(Store(settings.folder, readonly=True)) as store, store.transaction(write=False):
-        shards = (saved_checkpoint(store) or Checkpoint.first(1)).shards
+        stored = _finished_checkpoint(store)
+    published = asyncio.run(_published(settings))
+    if not published or published.collection != stored.collection:
+        raise StateError(
+            f"{settings.folder.parent} is not of a collection {settings.name} at {settings.bootstrap}; "
+            "give the --name and --bootstrap of its worker"
+        )
     with closing(Store(folder)) as whole:
-        with aside.reading(replace(settings, shards=shards)) as lead:
-            checkpoint, matched_with = saved_checkpoint(lead.store), with_remembered(Settings(), lead.store)
-            if not checkpoint or checkpoint.stamp == REBUILDING:
-                raise StateError("the lead is still being built; try again once the worker is healthy")
+        with aside.reading(replace(settings, shards=stored.shards)) as lead:
+            checkpoint, matched_with = _finished_checkpoint(lead.store), with_remembered(Settings(), lead.store)
             for entries in gathered(lead):
                 with whole.transaction():
                     whole.restore(entries)
@@ -85,6 +95,20 @@ def _gather(settings: Settings, folder: Path) -> None:
             pass
         with whole.transaction():
             save(whole, checkpoint, {})
+
+
+def _finished_checkpoint(lead: Store) -> Checkpoint:
+    checkpoint = saved_checkpoint(lead)
+    if not checkpoint or checkpoint.stamp == REBUILDING:
+        raise StateError("the lead is still being built; try again once the worker is healthy")
+    return checkpoint
+
+
+async def _published(settings: Settings) -> Checkpoint | None:
+    changelog = Topics(settings).changelog
+    async with connect(AIOKafkaAdminClient, settings) as admin, connect_reader(settings) as reader:
+        found = (await describe(admin, [changelog])).get(changelog)
+        return await last_checkpoint(reader, found.partitions[0]) if found else None
 
 
 async def restore(backup: Path, settings: Settings) -> bool:

@@ -5,11 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from stream_er.batch import Batch
 from stream_er.errors import UnavailableError
 from stream_er.queries import operations
 from stream_er.records import Deletion, Record
+from stream_er.sharding.converting import gathered
 from stream_er.sharding.lead import LeadEngine
-from tests.entities.harness import PERSON, Collection, book, trained_model
+from stream_er.store.database import Store
+from tests.entities.harness import OTHER, PERSON, Collection, book, trained_model
 from tests.entities.test_any_history import History
 from tests.sharding.harness import Sharded
 
@@ -97,6 +100,19 @@ def test_a_long_read_is_of_one_moment(sharded, tmp_path):
         sharded.restart()
         with pytest.raises(UnavailableError, match="try again"):
             exported(reader)
+
+
+def test_a_commit_that_was_never_published_is_not_mixed_with_the_one_that_was(sharded, tmp_path):
+    key = book()[0].key
+    with sharded.frozen(tmp_path / "lost"):
+        sharded.apply(Record(key, PERSON))
+    with closing(Store(tmp_path / "lost", journal=True)) as store, store.transaction():
+        lost = LeadEngine(store, sharded.engine.settings, sharded.send)
+        lost.intake(Batch([Record(key, OTHER)]))
+        lost.journals()
+    with closing(Store(tmp_path / "lost", readonly=True)) as store, store.transaction(write=False):
+        with pytest.raises(UnavailableError):
+            list(gathered(LeadEngine(store, sharded.engine.settings, sharded.send)))
 
 
 def test_a_shard_that_slept_through_a_deletion_knows_it(sharded):

@@ -121,6 +121,10 @@ async def test_a_backup_changes_the_number_of_shards(collection: Collection) -> 
     await caught_up(worker)
     assert "another process" in await last_words(collection.start())
     assert "--http" in collection.command("status", "--state", state, kafka=False).stderr
+    copy = collection.folder / "copy"
+    assert "only a part" in collection.command("backup", copy, "--state", state / "lead").stderr
+    elsewhere = ("--bootstrap", collection.settings.bootstrap, "--name", "another")
+    assert "give the --name" in collection.command("backup", copy, "--state", state, *elsewhere, kafka=False).stderr
     _, entities = await collection.finish(worker)  # which checks a backup
     assert entities == before | {"book:copy": before[f"book:{ROWS[7]['id']}"]}
 

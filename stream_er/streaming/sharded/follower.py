@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import TypeVar, TypeVarTuple
 
 import lmdb
@@ -30,6 +30,7 @@ from stream_er.streaming.warming import warm_up_apart
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
+_MARK_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,11 @@ class Follower(Running):
     async def _answer(self, encoded: bytes) -> bytes:
         call, shard = decode_call(encoded), self._shard
         async with self._turn:
-            await self._turn.wait_for(lambda: shard.step is not None and shard.step >= call.step)
+            with suppress(TimeoutError):  # the caller's last commit may never be published
+                async with asyncio.timeout(_MARK_SECONDS):
+                    await self._turn.wait_for(lambda: shard.has_reached(call.step))
+            if not shard.has_reached(call.step):
+                raise UnavailableError(f"{self._role} has not seen the lead's last commit; try again shortly")
             try:
                 return await self._in_store(shard.answer, call)
             except (lmdb.Error, MemoryError, OSError) as error:  # as a fault, it would be put down to a message
