@@ -1,17 +1,21 @@
 """A collection spread over several workers."""
 
 import io
+import itertools
 import shutil
 from collections import Counter
+from contextlib import aclosing
 
 import aiohttp
 import pytest
+from msgspec.structs import replace
 
 from stream_er import Remote, Resolver
-from stream_er.errors import NotFoundError
+from stream_er.errors import NotFoundError, StateError
 from stream_er.evaluation.phonebook import generate
 from stream_er.events import Match
-from stream_er.streaming.sharded.roles import share_out
+from stream_er.streaming.sharded.roles import assignments, share_out
+from stream_er.streaming.topics import Topics
 from tests.entities.harness import groups
 from tests.streaming.collection import Collection, adds, caught_up, last_words, once_each, paused
 
@@ -31,6 +35,20 @@ def test_shards_are_spread_evenly_and_stay_with_their_freshest_store():
     back = {"lead": (9, False), "shard-0": (9, False), "shard-3": (9, False)}
     given = share_out(shards, {"a": dict.fromkeys(alone, (0, True)), "b": back})
     assert {role for role in given if given[role] == "b"} == back.keys()
+    # One that comes back too late for that still gets its own shards.
+    for own in itertools.combinations(shards, 2):
+        given = share_out(shards, {"a": dict.fromkeys(alone, (9, True)), "b": dict.fromkeys(("lead", *own), (5, False))})
+        assert {role for role in given if given[role] == "b"} == {*own}
+
+
+async def test_workers_must_agree_even_before_the_first_event(collection: Collection) -> None:
+    collection.shard(2)
+    await Topics(replace(collection.settings, shards=3)).prepare()
+    async with aclosing(assignments(collection.settings, "first", dict)) as given:
+        assert len(await anext(given)) == 3
+        for other in ({"shards": 3}, {"link": True}):
+            with pytest.raises(StateError, match="other workers"):
+                await anext(assignments(replace(collection.settings, **other), "second", dict))
 
 
 async def test_workers_join_answer_leave_and_take_over(collection: Collection) -> None:

@@ -1,6 +1,7 @@
 """Which worker has which role. Each role has a log, so the consumer group assigns roles by assigning those topics."""
 
 import itertools
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from typing import Any
 
@@ -8,10 +9,11 @@ import msgspec
 from aiokafka import AIOKafkaConsumer
 from aiokafka.coordinator.assignors.abstract import AbstractPartitionAssignor
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment, ConsumerProtocolMemberMetadata
-from aiokafka.errors import InvalidSessionTimeoutError
+from aiokafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutError
 
 from stream_er.errors import StateError
 from stream_er.settings import Settings
+from stream_er.store.remembered import matching_settings
 from stream_er.streaming.cluster import connect
 from stream_er.streaming.topics import LEAD, Topics
 
@@ -21,14 +23,17 @@ Holdings = dict[str, tuple[int, bool]]
 
 def share_out(shards: list[str], workers: Mapping[str, Holdings]) -> dict[str, str]:
     """Each role's worker. The shards are spread evenly, and a role goes where its freshest store is, if it can."""
-    claims = sorted(
-        ((held, worker, role) for worker, own in workers.items() for role, held in own.items()), reverse=True
+    copies = Counter(role for own in workers.values() for role in own)
+    # The rarest come first: a worker keeps what only it has, and leaves to another what that one has too.
+    stores = sorted(
+        ((-copies[role], held, worker, role) for worker, own in workers.items() for role, held in own.items()),
+        reverse=True,
     )
-    given = {LEAD: next((worker for _, worker, role in claims if role == LEAD), min(workers))}
+    given = {LEAD: next((worker for *_, worker, role in stores if role == LEAD), min(workers))}
     # The lead is work too, so its worker is the last to take an odd shard.
     takers = sorted(workers, key=lambda worker: (worker == given[LEAD], -len(workers[worker]), worker))
     places = list(itertools.islice(itertools.cycle(takers), len(shards)))
-    for _, worker, role in claims:
+    for *_, worker, role in stores:
         if role in shards and role not in given and worker in places:
             given[role] = places.pop(places.index(worker))
     return given | dict(zip([role for role in shards if role not in given], places, strict=True))
@@ -42,7 +47,7 @@ async def assignments(
     roles = {log: role for role, log in topics.logs.items()}
 
     class Assignor(AbstractPartitionAssignor):  # type: ignore[misc]
-        name = "stream-er"
+        name = _terms(settings)
 
         @classmethod
         def metadata(cls, subscribed: Iterable[str]) -> Any:
@@ -84,5 +89,18 @@ async def assignments(
             except InvalidSessionTimeoutError:
                 limits = "group.min.session.timeout.ms and group.max.session.timeout.ms"
                 raise StateError(f"takeover_seconds must lie between the broker's {limits}") from None
+            except InconsistentGroupProtocolError:
+                raise StateError(
+                    f"other workers of {settings.name} have another --shards or other matching settings; use theirs, "
+                    f"or stop them all and wait {settings.takeover_seconds} seconds"
+                ) from None
             if latest:
                 yield latest[0]
+
+
+def _terms(settings: Settings) -> str:
+    """What workers must agree on, even before a checkpoint says so. As the protocol's name, the broker checks it."""
+    ours = matching_settings(settings)
+    # Defaults are left out, so that a release with a new setting can join the one before it.
+    chosen = {name: ours[name] for name, default in matching_settings(Settings()).items() if ours[name] != default}
+    return msgspec.json.encode(chosen | {"shards": settings.shards}, order="deterministic").decode()
