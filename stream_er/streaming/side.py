@@ -36,17 +36,15 @@ class SideProcesses:
 
     async def finish(self, seconds: float) -> None:
         """Like `stop`, but the work in hand first gets SIGTERM and this long to end."""
-        if self._pool:
-            for process in list(self._pool._processes.values()):
+        if pool := self._pool:
+            for process in list(pool._processes.values()):
                 process.terminate()
             deadline = time.monotonic() + seconds
-            while self._busy and time.monotonic() < deadline:
-                await asyncio.sleep(0.02)
-        self.stop()
-
-    @property
-    def _busy(self) -> bool:
-        return bool(self._pool and self._pool._pending_work_items)
+            try:
+                while pool._pending_work_items and time.monotonic() < deadline:
+                    await asyncio.sleep(0.02)
+            finally:
+                self.stop()
 
     def stop(self) -> None:
         if self._pool:

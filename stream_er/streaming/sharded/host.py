@@ -107,9 +107,13 @@ class Host(Running):
             self._running[role] = asyncio.create_task(self._guard(self._run(role)))
 
     async def _give_up(self, roles: set[str]) -> None:
-        for role in sorted(roles & self._running.keys()):  # the lead comes first, and may need shards to finish
-            self._running[role].cancel()
-            await asyncio.wait([self._running.pop(role)])
+        for together in (roles & {LEAD}, roles - {LEAD}):  # the lead may need shards to finish
+            if tasks := [self._running[role] for role in together if role in self._running]:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+            for role in together:
+                self._running.pop(role, None)
 
     async def _run(self, role: str) -> None:
         settings = replace(self.settings, state=str(self._folder(role)))
