@@ -41,7 +41,7 @@ class Answerer:
         return await committer.read(query.answer)
 
     async def order(self, command: Command) -> list[Event]:
-        return await self._ready().write(command.prepare)
+        return await self._ready().order(command.prepare)
 
     async def export(self, export: Export) -> tuple[BinaryIO, int]:
         """By way of a file: a slow client would hold a read transaction open, and the store would grow meanwhile."""

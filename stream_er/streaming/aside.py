@@ -37,7 +37,7 @@ def reading(settings: Settings) -> Iterator[Engine]:
         engine = Engine(store, settings)
         if settings.shards > 1:
             link = resources.enter_context(link_to_shards(settings))
-            link.portal.call(link.caller.gather)
+            link.portal.call(link.caller.call_roll)
             engine = LeadEngine(store, settings, link.send)
         with store.transaction(write=False):
             yield engine

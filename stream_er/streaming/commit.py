@@ -57,6 +57,10 @@ class Committer:
         # A caller that gives up, such as an HTTP request, must not stop a commit half way.
         return await asyncio.shield(self._write(prepare, offsets or {}, rejects))
 
+    async def order(self, prepare: Prepare) -> list[Event]:
+        """`write` for a command. A lead's `write` waits for absent shards, which would outlast whoever gave it."""
+        return await asyncio.shield(self._write(prepare, {}, ()))
+
     async def report(self) -> None:
         """Bring the consumer group's offsets up to date if that is due, by publishing the last checkpoint again."""
         await asyncio.shield(self._report())

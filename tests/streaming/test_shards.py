@@ -83,6 +83,11 @@ async def test_workers_join_answer_leave_and_take_over(collection: Collection) -
             assert ('stream_er_shard_records{shard="3"} 500' in await response.text()) == has_lead
     before = await collection.published()
 
+    # A command that meets a silent shard fails, and is not carried out later.
+    with paused(second), pytest.raises(StateError, match="shard-"):
+        Remote(first.http).decide(keys[2], keys[3], True)
+    await collection.until_roles({first: 3, second: 2})
+
     # The worker with the lead sleeps, is replaced, and wakes.
     with paused(first):
         await collection.until_roles({second: 5})

@@ -6,7 +6,6 @@ one that was listening when it was sent still pulses, so slow work is waited for
 
 import asyncio
 import itertools
-import logging
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -17,13 +16,12 @@ from aiokafka.errors import KafkaError
 
 from stream_er.errors import UnavailableError
 from stream_er.settings import Settings
+from stream_er.streaming.cluster import kafka_failure
 from stream_er.streaming.sharded.wire import Letter, Line, Wire, connect_wire
 from stream_er.web.faults import STATUSES
 
 PULSE_SECONDS, _SILENCE_SECONDS = 1.0, 4.0
 FAULTS: dict[str, type[Exception]] = {"UnavailableError": UnavailableError} | {kind.__name__: kind for kind in STATUSES}
-
-log = logging.getLogger(__name__)
 
 
 class _Pulse(NamedTuple):
@@ -33,12 +31,13 @@ class _Pulse(NamedTuple):
 
 
 class Caller:
-    def __init__(self, wire: Wire, roles: Sequence[str]) -> None:
-        self._wire, self._roles = wire, roles
+    def __init__(self, wire: Wire, roles: Sequence[str], settings: Settings) -> None:
+        self._wire, self._roles, self._settings = wire, roles, settings
         self._pulses: dict[str, _Pulse] = {}  # by sender; replaced whole, so any thread may read it
         self._answers: dict[str, dict[str, asyncio.Future[Letter]]] = {}
         self._numbers = itertools.count()
-        self.listening = asyncio.create_task(self._listen())
+        self.failure: Exception | None = None
+        """Why it can make no more calls. Only a restart mends that."""
 
     def reports(self) -> dict[str, bytes]:
         """By role, from those that pulse."""
@@ -46,12 +45,12 @@ class Caller:
 
     def check(self) -> None:
         """Raises unless every role is served."""
-        if self.listening.done():
-            self.listening.result()
+        if self.failure:
+            raise self.failure
         if absent := [role for role in self._roles if role not in self.reports()]:
             raise UnavailableError(f"no worker has {' or '.join(absent)} ready yet; try again shortly")
 
-    async def gather(self) -> None:
+    async def call_roll(self) -> None:
         """Wait a little for every role to be heard from."""
         await self._wire.send("roll call")
         deadline = time.monotonic() + _SILENCE_SECONDS
@@ -79,8 +78,9 @@ class Caller:
         try:
             await self._wire.send("call", subject, body)
         except KafkaError as error:
+            # Once aiokafka has dropped a batch that found no leader, the broker refuses all later ones as out of order.
             if not error.retriable:
-                log.error("Cannot write to the topic of calls: %r", error)
+                self.failure = kafka_failure(error, self._settings)
             return False
         return True
 
@@ -88,16 +88,22 @@ class Caller:
         now = time.monotonic()
         return {sender: pulse for sender, pulse in self._pulses.items() if now - pulse.heard_at < _SILENCE_SECONDS}
 
-    async def _listen(self) -> None:
-        async for letter in self._wire.letters():
-            if letter.kind == "pulse":
-                self._pulses = self._living() | {letter.sender: _Pulse(letter.subject, time.monotonic(), letter.body)}
-            elif letter.kind == "farewell":
-                self._pulses = {sender: pulse for sender, pulse in self._pulses.items() if sender != letter.sender}
-            else:
-                subject, _, role = letter.subject.partition(" ")
-                if (answer := self._answers.get(subject, {}).get(role)) and not answer.done():
-                    answer.set_result(letter)
+    async def listen(self) -> None:
+        try:
+            async for letter in self._wire.letters():
+                self._hear(letter)
+        except Exception as error:
+            self.failure = kafka_failure(error, self._settings) if isinstance(error, KafkaError) else error
+
+    def _hear(self, letter: Letter) -> None:
+        if letter.kind == "pulse":
+            self._pulses = self._living() | {letter.sender: _Pulse(letter.subject, time.monotonic(), letter.body)}
+        elif letter.kind == "farewell":
+            self._pulses = {sender: pulse for sender, pulse in self._pulses.items() if sender != letter.sender}
+        else:
+            subject, _, role = letter.subject.partition(" ")
+            if (answer := self._answers.get(subject, {}).get(role)) and not answer.done():
+                answer.set_result(letter)
 
 
 def _opened(letter: Letter) -> bytes:
@@ -110,8 +116,9 @@ def _opened(letter: Letter) -> bytes:
 @asynccontextmanager
 async def connect_caller(settings: Settings, line: Line, roles: Sequence[str]) -> AsyncIterator[Caller]:
     async with connect_wire(settings, line.calls, line.answers) as wire:
-        caller = Caller(wire, roles)
+        caller = Caller(wire, roles, settings)
+        listening = asyncio.create_task(caller.listen())
         try:
             yield caller
         finally:
-            caller.listening.cancel()
+            listening.cancel()

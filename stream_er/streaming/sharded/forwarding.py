@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
 
@@ -87,8 +87,8 @@ class Forwarder:
 class Receiver:
     """The lead's end."""
 
-    def __init__(self, answerer: Answerer, check_shards: Callable[[], None]) -> None:
-        self._answerer, self._check_shards = answerer, check_shards
+    def __init__(self, answerer: Answerer) -> None:
+        self._answerer = answerer
         self._exports: dict[str, BinaryIO] = {}
 
     async def answer(self, call: bytes) -> bytes:
@@ -99,7 +99,6 @@ class Receiver:
             return await answerer.metrics()
         if request.route == "piece":
             return self._next_piece(msgspec.json.decode(request.parameters))
-        self._check_shards()  # or a command would wait for them, long after its caller has given up
         operation: Any = msgspec.json.decode(request.parameters, type=_OPERATIONS[request.route])
         if not isinstance(operation, Export):
             return msgspec.json.encode(

@@ -61,8 +61,8 @@ class Host(Running):
         async with aclosing(assignments(settings, member, self._holdings)) as given:
             async for roles in given:
                 await self._take(roles)
-                if caller.listening.done():
-                    caller.check()
+                if caller.failure:
+                    raise caller.failure
 
     def _member(self, collection: str) -> str:
         """Its name in the consumer group, which outlasts a restart but is not shared with a copy of its folder."""

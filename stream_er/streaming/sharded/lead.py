@@ -70,7 +70,7 @@ class Lead(Worker):
     async def _announce(self, resources: AsyncExitStack) -> None:
         answerer, loop, portal = Answerer(self), asyncio.get_running_loop(), self._link.portal
         resources.callback(answerer.stop)
-        receiver = Receiver(answerer, self._link.caller.check)
+        receiver = Receiver(answerer)
 
         async def answer(call: bytes) -> bytes:
             return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(receiver.answer(call), loop))
