@@ -11,7 +11,7 @@ from stream_er.queries.operations import Export, Query
 from stream_er.settings import Settings
 from stream_er.sharding.lead import LeadEngine
 from stream_er.store.database import Store
-from stream_er.streaming.sharded.link import link_to_shards
+from stream_er.streaming.sharded.portal import portal_to_shards
 
 T = TypeVar("T")
 
@@ -36,8 +36,8 @@ def reading(settings: Settings) -> Iterator[Engine]:
     with closing(Store(settings.folder, readonly=True)) as store, ExitStack() as resources:
         engine = Engine(store, settings)
         if settings.shards > 1:
-            link = resources.enter_context(link_to_shards(settings))
-            link.portal.call(link.caller.call_roll)
-            engine = LeadEngine(store, settings, link.send)
+            shards = resources.enter_context(portal_to_shards(settings))
+            shards.portal.call(shards.caller.call_roll)
+            engine = LeadEngine(store, settings, shards.send)
         with store.transaction(write=False):
             yield engine

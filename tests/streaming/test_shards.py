@@ -37,7 +37,9 @@ def test_shards_are_spread_evenly_and_stay_with_their_freshest_store():
     assert {role for role in given if given[role] == "b"} == back.keys()
     # One that comes back too late for that still gets its own shards.
     for own in itertools.combinations(shards, 2):
-        given = share_out(shards, {"a": dict.fromkeys(alone, (9, True)), "b": dict.fromkeys(("lead", *own), (5, False))})
+        given = share_out(
+            shards, {"a": dict.fromkeys(alone, (9, True)), "b": dict.fromkeys(("lead", *own), (5, False))}
+        )
         assert {role for role in given if given[role] == "b"} == {*own}
 
 

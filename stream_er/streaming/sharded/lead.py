@@ -19,7 +19,7 @@ from stream_er.streaming.commit import Committer, Prepare
 from stream_er.streaming.health import unhealthy
 from stream_er.streaming.messages import Reject
 from stream_er.streaming.sharded.forwarding import Receiver
-from stream_er.streaming.sharded.link import link_to_shards
+from stream_er.streaming.sharded.portal import portal_to_shards
 from stream_er.streaming.sharded.serving import connect_server
 from stream_er.streaming.sharded.wire import TO_LEAD
 from stream_er.streaming.topics import LEAD
@@ -58,17 +58,17 @@ class Lead(Worker):
     title = "Lead"
 
     async def _open(self, store: Store, resources: AsyncExitStack) -> Engine:
-        self._link = resources.enter_context(link_to_shards(self.settings))
-        return LeadEngine(store, self.settings, self._link.send)
+        self._shards = resources.enter_context(portal_to_shards(self.settings))
+        return LeadEngine(store, self.settings, self._shards.send)
 
     def _warm_up(self, engine: Engine) -> None:
         warm_up_apart()
 
     def _committer(self, *parts: Any) -> Committer:
-        return _PatientCommitter(self._link.caller.check, *parts)
+        return _PatientCommitter(self._shards.caller.check, *parts)
 
     async def _announce(self, resources: AsyncExitStack) -> None:
-        answerer, loop, portal = Answerer(self), asyncio.get_running_loop(), self._link.portal
+        answerer, loop, portal = Answerer(self), asyncio.get_running_loop(), self._shards.portal
         resources.callback(answerer.stop)
         receiver = Receiver(answerer)
 
@@ -87,13 +87,13 @@ class Lead(Worker):
     @property
     def alive(self) -> bool:
         """Its consumer stands still while it waits for a shard, and a restart would not help that."""
-        return super().alive or len(self._link.caller.reports()) < self.settings.shards
+        return super().alive or len(self._shards.caller.reports()) < self.settings.shards
 
     async def health(self) -> dict[str, Any]:
         try:
-            self._link.caller.check()
+            self._shards.caller.check()
         except UnavailableError as error:
             return unhealthy(str(error))
         report = await super().health()
-        shards = map(msgspec.msgpack.decode, self._link.caller.reports().values())
+        shards = map(msgspec.msgpack.decode, self._shards.caller.reports().values())
         return report | {"shards": sorted(shards, key=lambda shard: shard["number"])}

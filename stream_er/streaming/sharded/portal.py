@@ -12,7 +12,7 @@ from stream_er.streaming.sharded.wire import TO_SHARDS
 from stream_er.streaming.topics import shard_role
 
 
-class ShardLink(NamedTuple):
+class ShardPortal(NamedTuple):
     portal: BlockingPortal
     caller: Caller
 
@@ -21,10 +21,10 @@ class ShardLink(NamedTuple):
 
 
 @contextmanager
-def link_to_shards(settings: Settings) -> Iterator[ShardLink]:
+def portal_to_shards(settings: Settings) -> Iterator[ShardPortal]:
     roles = list(map(shard_role, range(settings.shards)))
     with (
         start_blocking_portal(backend_options={"use_uvloop": True}) as portal,
         portal.wrap_async_context_manager(connect_caller(settings, TO_SHARDS, roles)) as caller,
     ):
-        yield ShardLink(portal, caller)
+        yield ShardPortal(portal, caller)
