@@ -111,8 +111,9 @@ def test_a_commit_that_was_never_published_is_not_mixed_with_the_one_that_was(sh
         lost.intake(Batch([Record(key, OTHER)]))
         lost.journals()
     with closing(Store(tmp_path / "lost", readonly=True)) as store, store.transaction(write=False):
+        reader = LeadEngine(store, sharded.engine.settings, sharded.send)
         with pytest.raises(UnavailableError):
-            list(gathered(LeadEngine(store, sharded.engine.settings, sharded.send)))
+            list(gathered(reader))
 
 
 def test_a_shard_that_slept_through_a_deletion_knows_it(sharded):

@@ -53,14 +53,16 @@ async def caught_up(worker: WorkerProcess, seconds: float = 120) -> dict[str, An
 
 
 @contextmanager
-def paused(worker: WorkerProcess) -> Iterator[None]:
-    """With all its processes, as when its machine is frozen."""
+def paused(worker: WorkerProcess, *, roles_alone: bool = False) -> Iterator[None]:
+    """With all its processes, as when its machine is frozen. With `roles_alone`, no other worker takes over."""
     parent = psutil.Process(worker.process.pid)
     parent.suspend()
     processes = [parent, *parent.children(recursive=True)]
     try:
         for process in processes:
             process.suspend()
+        if roles_alone:
+            parent.resume()
         yield
     finally:
         for process in processes:

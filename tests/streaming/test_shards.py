@@ -86,9 +86,9 @@ async def test_workers_join_answer_leave_and_take_over(collection: Collection) -
     before = await collection.published()
 
     # A command that meets a silent shard fails, and is not carried out later.
-    with paused(second), pytest.raises(StateError, match="shard-"):
+    with paused(second, roles_alone=True), pytest.raises(StateError, match="shard-"):
         Remote(first.http).decide(keys[2], keys[3], True)
-    await collection.until_roles({first: 3, second: 2})
+    await first.until("settled")
 
     # The worker with the lead sleeps, is replaced, and wakes.
     with paused(first):
