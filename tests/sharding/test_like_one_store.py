@@ -11,6 +11,7 @@ from stream_er.queries import operations
 from stream_er.records import Deletion, Record
 from stream_er.sharding.converting import gathered
 from stream_er.sharding.lead import LeadEngine
+from stream_er.sharding.log import read_mark, write_mark
 from stream_er.store.database import Store
 from tests.entities.harness import OTHER, PERSON, Collection, book, trained_model
 from tests.entities.test_any_history import History
@@ -114,6 +115,13 @@ def test_a_commit_that_was_never_published_is_not_mixed_with_the_one_that_was(sh
         reader = LeadEngine(store, sharded.engine.settings, sharded.send)
         with pytest.raises(UnavailableError):
             list(gathered(reader))
+
+
+def test_a_mark_that_is_written_again_reaches_every_log(sharded):
+    lengths = [len(follower.log) for follower in sharded.followers]
+    sharded.write(lambda engine: write_mark(engine.store, read_mark(engine.store)))
+    assert [len(follower.log) - 1 for follower in sharded.followers] == lengths
+    assert all(follower.read() for follower in sharded.followers)
 
 
 def test_a_shard_that_slept_through_a_deletion_knows_it(sharded):

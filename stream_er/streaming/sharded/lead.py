@@ -12,6 +12,7 @@ from stream_er.engine import Engine
 from stream_er.errors import UnavailableError
 from stream_er.events import Event
 from stream_er.sharding.lead import LeadEngine
+from stream_er.sharding.log import read_mark, write_mark
 from stream_er.store.database import Store
 from stream_er.streaming.answering import Answerer
 from stream_er.streaming.checkpoint import Offsets
@@ -28,6 +29,7 @@ from stream_er.streaming.worker import Worker
 
 T = TypeVar("T")
 _RETRY_SECONDS = 0.05
+_MARK_AGAIN_SECONDS = 600
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +84,14 @@ class Lead(Worker):
         serving = portal.start_task_soon(server.run)
         resources.callback(asyncio.create_task(self._guard(asyncio.wrap_future(serving))).cancel)
         resources.callback(serving.cancel)
+        resources.callback(asyncio.create_task(self._guard(self._keep_marking())).cancel)
         log.info("Lead ready: reading %s", ", ".join(self._topics.inputs))
+
+    async def _keep_marking(self) -> None:
+        """A broker closes a segment only when it next appends, so an idle log would keep deleted values for good."""
+        while True:
+            await asyncio.sleep(_MARK_AGAIN_SECONDS)
+            await self.committer.write(lambda engine: write_mark(engine.store, read_mark(engine.store)))
 
     @property
     def alive(self) -> bool:
