@@ -73,13 +73,17 @@ def admit_store(store: Store, published: Checkpoint | None, changelog: str) -> N
         raise StateError(f"{store.folder} belongs to another collection than {changelog} does; use another --state")
 
 
+def admit_method(method: str, shards: int) -> None:
+    if shards > 1 and method != "default":
+        raise StateError(f"--method {method} runs in one store only, and so cannot have --shards")
+
+
 def admit_settings(checkpoint: Checkpoint, settings: Settings) -> Checkpoint:
     """Returns the checkpoint with these settings in it. Until the first event they may be anything."""
     if checkpoint.shards != settings.shards:
         remedy = "to change that, take a backup and restore it under another --name"
         raise StateError(f"the collection {settings.name} needs --shards {checkpoint.shards}; {remedy}")
-    if settings.shards > 1 and settings.method != "default":
-        raise StateError("a published method runs in one store only; leave out --method or --shards")
+    admit_method(settings.method, settings.shards)
     before = checkpoint.matching if checkpoint.sequence else {}
     refuse_changes(before, settings, f"the collection {settings.name}", "under another --name")
     return replace(checkpoint, matching=before | matching_settings(settings))

@@ -24,7 +24,7 @@ from stream_er.store.database import Store, is_divided
 from stream_er.store.facts import changing_facts
 from stream_er.store.remembered import matching_settings, with_remembered
 from stream_er.streaming import aside
-from stream_er.streaming.admission import admit_store, admit_topics, admit_unused
+from stream_er.streaming.admission import admit_method, admit_store, admit_topics, admit_unused
 from stream_er.streaming.checkpoint import REBUILDING, RESTORING, Checkpoint, Outbox, save, saved_checkpoint
 from stream_er.streaming.cluster import connect, connect_reader
 from stream_er.streaming.messages import ENCODERS, entity_messages
@@ -145,6 +145,7 @@ async def _publish(store: Store, settings: Settings, found: dict[str, Described]
         facts.sequence = len(engine.records)
         old = saved_checkpoint(store) or Checkpoint.first(1)
         matching = old.matching or matching_settings(with_remembered(settings, store))
+    admit_method(matching["method"], settings.shards)
     # An input topic that has survived is read on from where the backup stood.
     surviving = {name: id for name, id in old.topic_ids.items() if name in topics.inputs and found[name].id == id}
     positions = [position for position in old.positions if position[0] in surviving]

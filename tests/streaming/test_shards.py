@@ -136,6 +136,9 @@ async def test_a_backup_changes_the_number_of_shards(collection: Collection) -> 
         before = resolver.entities()
     collection.shard(3)
     state = collection.folder / "state"
+    with Resolver(collection.folder / "cde", method="cde") as resolver:
+        resolver.resolve(ROWS[:20])
+    assert "one store only" in collection.command("restore", collection.folder / "cde", "--state", state).stderr
     restoring = collection.command("restore", collection.folder / "resolved", "--state", state)
     assert restoring.returncode == 0, restoring.stderr
     assert "needs --shards 3" in await collection.refusal(shards=1, state=str(collection.folder / "other"))
