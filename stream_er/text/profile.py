@@ -13,7 +13,7 @@ from typing import Any
 from zlib import crc32
 
 from stream_er.records import Record, split_key
-from stream_er.text.normalise import normalise
+from stream_er.text.normalise import Shape, normalise
 from stream_er.text.stem import stem
 
 RECORD_HEAD, VALUE_HEAD = 4, 6
@@ -46,8 +46,10 @@ class _Values(dict[Any, bytes]):
         shape, words = normalise(value)
         text = _utf16(words)[0]
         stemmed = crc32(text) if shape else crc32(stem(words).encode())
-        packed = self[value] = text and _pack_value_head(self._attribute, stemmed, shape, len(text) >> 1) + text
-        self.size += 200 + (len(value) if value.__class__ is str else 0) + len(text)
+        packed = text and _pack_value_head(self._attribute, stemmed, shape, len(text) >> 1) + text
+        if shape != Shape.PHONE:  # these seldom come again, and are quick to work out
+            self[value] = packed
+            self.size += 200 + (len(value) if value.__class__ is str else 0) + len(text)
         return packed
 
 
