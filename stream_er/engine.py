@@ -23,7 +23,6 @@ from stream_er.learning.models import Models
 from stream_er.learning.rollout import Rollout, Trained
 from stream_er.learning.trainer import train
 from stream_er.matching.score import log_odds
-from stream_er.records import Record
 from stream_er.settings import Settings
 from stream_er.status import Status, status_of
 from stream_er.store.changes import apply_changes
@@ -191,10 +190,6 @@ class Engine:
     def train(self) -> Trained:
         """Reads only, so it can run in a process beside the one that writes."""
         return train(self.store, self.records, self.settings)
-
-    def record(self, key: str) -> Record | None:
-        found = self.records.find({key})
-        return self.records.get(np.array([found[key].number]))[0] if found else None
 
     def look_up(self, lookup: Lookup, asked: list[bytes], argument: int = 0) -> Array:
         """Ask the serving model's index about these profiles."""

@@ -90,7 +90,9 @@ def backup(settings: Settings, folder: Path) -> None:
       stream-er backup /backups/monday --state /var/lib/stream-er
     """
     from stream_er.streaming.backup import back_up
+    from stream_er.streaming.logs import show_log
 
+    show_log()
     back_up(settings, folder)
     say(f"Copied {settings.folder} to {folder}")
 
@@ -116,7 +118,7 @@ def restore(settings: Settings, folder: Path, topics: tuple[str, ...]) -> None:
 
     show_log()
     if asyncio.run(backup.restore(folder, with_topics(settings, topics))):
-        say(f"Restored {settings.folder}, and published it as the collection {settings.name}")
+        say(f"Restored {folder}, and published it as the collection {settings.name}")
     else:
         say(f"Restored {settings.folder}. If Kafka holds newer state, the worker will take that")
 

@@ -23,7 +23,7 @@ from stream_er.store.database import Entry, Store
 from stream_er.store.facts import changing_facts, read_facts
 from stream_er.text.profile import profiles
 
-_PLACE = b"place"
+_PLACE = b"place"  # in the table `outbox`, which marks a store that only its worker may change
 _INDEXED_AT_ONCE = 50_000
 
 
@@ -55,7 +55,7 @@ class Shard:
         self.step = None
         with self._store.transaction():
             self._store.clear()
-            self._store["facts"].put(_PLACE, encode(Place(log)))
+            self._store["outbox"].put(_PLACE, encode(Place(log)))
 
     def counts(self) -> tuple[int, int]:
         """Its records and its postings."""
@@ -81,7 +81,7 @@ class Shard:
             self._replace(numbers, np.array(list(written), np.int64), made, indexed=place.has_index)
             self._store.restore(latest.items())
             place.offset, place.at_mark = offset, entries[-1][0] == MARK
-            self._store["facts"].put(_PLACE, encode(place))
+            self._store["outbox"].put(_PLACE, encode(place))
 
     def catch_up(self) -> bool:
         """Bring its indexes in line with the last mark. Returns False if it holds other records than the mark says.
@@ -122,7 +122,7 @@ class Shard:
             return encode(self._fetch(call))
 
     def _place(self) -> Place:
-        return msgspec.msgpack.decode(self._store["facts"].get(_PLACE) or encode({}), type=Place)
+        return msgspec.msgpack.decode(self._store["outbox"].get(_PLACE) or encode({}), type=Place)
 
     def _is_own(self, numbers: Array) -> Array:
         own: Array = numbers % self._shards == self._number
@@ -146,7 +146,7 @@ class Shard:
     def _index_afresh(self, place: Place, model: int) -> None:
         with self._store.transaction(), changing_facts(self._store) as facts:
             facts.model, facts.incoming, place.has_index = model, None, False
-            self._store["facts"].put(_PLACE, encode(place))
+            self._store["outbox"].put(_PLACE, encode(place))
             for table in ("runs", "similar"):
                 self._store[table].delete_under(b"")
         following = 0
@@ -157,7 +157,7 @@ class Shard:
                     following = int(numbers[-1]) + 1
                 else:
                     place.has_index = True
-                    self._store["facts"].put(_PLACE, encode(place))
+                    self._store["outbox"].put(_PLACE, encode(place))
 
     def _roll_out(self, mark: Mark) -> bool:
         """Take one piece of the way to the mark's indexes. Returns whether nothing was left to do."""

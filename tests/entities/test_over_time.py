@@ -97,8 +97,8 @@ def test_versions_and_aliases(open_collection, changes, left, together):
     for batch in [changes] if together else [[change] for change in changes]:
         collection.apply(*batch)
         collection.rebuild()
-    record = collection.read(lambda engine: engine.record("a"))
-    assert (record and record.attributes) == left
+    stored = collection.read(lambda engine: engine.records.find({"a"}).get("a"))
+    assert (stored and stored.record.attributes) == left
     assert ("a" in collection.entities()) == bool(left)
 
 

@@ -21,7 +21,7 @@ class Follower:
 
     def open(self) -> None:
         folder, settings, number = self._opening
-        self.store = Store(folder, durable=False)
+        self.store = Store(folder, durable=False, journal=True)
         self.shard = Shard(self.store, settings, number)
 
     def compact(self, *, keep_deletions: bool = True) -> None:

@@ -156,6 +156,9 @@ async def test_a_backup_changes_the_number_of_shards(collection: Collection) -> 
     _, entities = await collection.finish(worker)  # which checks a backup
     assert entities == before | {"book:copy": before[f"book:{ROWS[7]['id']}"]}
 
+    with Resolver(state / "shard-0") as stranger, pytest.raises(StateError, match="a worker's state"):
+        stranger.add({"id": "stray"})
+
     shutil.rmtree(state)
     collection.recreate_topic(f"{collection.name}.shard-1", {"cleanup.policy": "compact"})
     assert "its records are gone" in await last_words(collection.start("--accept-gaps"))

@@ -44,7 +44,7 @@ class Follower(Running):
 
     async def _work(self, resources: AsyncExitStack) -> None:
         settings, topic = self.settings, Topics(self.settings).shard_logs[self._number]
-        self._shard = Shard(Store(settings.folder), settings, self._number)
+        self._shard = Shard(Store(settings.folder, journal=True), settings, self._number)
         warm_up_apart()
         collect_rarely()
         async with connect(AIOKafkaAdminClient, settings) as admin:
