@@ -39,7 +39,7 @@ _BY_KIND: dict[Kind, tuple[float, ...]] = {
 
 
 def prior_weights(attributes: Sequence[tuple[Kind, float, bool, bool, bool]], records: int) -> Array:
-    """For attributes given as (kind, share of its evidence that no other attribute repeats, decisive, strict, coded)."""
+    """For attributes given as (kind, share of its evidence that no other repeats, decisive, strict, coded)."""
     weights = np.zeros((FIRST_SLOT + len(attributes), FEATURES))
     weights[WHOLE_RECORD, [RARITY, SIMILARITY, COVERAGE, SHARED_CODE]] = 0.6, 3.0, 2.0, 1.5
     weights[WHOLE_RECORD, PARTLY] = -math.log(max(records, 500)) - 3
