@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` stays quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -32,6 +34,7 @@ def main() -> None:
     """
     # The trainer's matrices are small: idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # spares a last collection, of objects that are about to go anyway
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # results hold any script, whatever the locale
 

@@ -8,6 +8,7 @@ import msgspec
 
 from stream_er.cli.notices import progress_bar, report_reading, report_unknown, say, warn
 from stream_er.cli.options import PATH, decisions_option, encoding_option, files_argument, out_option, with_settings
+from stream_er.collector import collector_paused
 from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.records import split_key
@@ -20,6 +21,7 @@ from stream_er.settings import Settings
 @decisions_option
 @encoding_option
 @with_settings("link", "id", "source", "state", "method")
+@collector_paused()
 def resolve(
     settings: Settings, files: tuple[Path, ...], out: Path | None, decisions: Path | None, encoding: str | None
 ) -> None:
