@@ -132,11 +132,15 @@ class Resolver(Collection):
             engine.rollout.adopt_at_once()
             for start in range(0, len(batch.scope.new), _MOST_AT_ONCE):
                 progress("matching", start, total)
-                part, span = Batch(), slice(start, start + _MOST_AT_ONCE)
-                part.scope = Scope(new=batch.scope.new[span])
-                part.applied = batch.applied._replace(numbers=part.scope.new, profiles=batch.applied.profiles[span])
-                for stage in (engine.index, engine.match, engine.group):
-                    stage(part)
+                part, profiles = Batch(), batch.applied.profiles
+                part.scope = Scope(new=batch.scope.new[start : start + _MOST_AT_ONCE])
+                part.applied = batch.applied._replace(numbers=part.scope.new, profiles=profiles[:_MOST_AT_ONCE])
+                del profiles[:_MOST_AT_ONCE]
+                engine.index(part)
+                part.applied.profiles.clear()  # their memory can serve the later stages
+                engine.match(part)
+                del part.entries, part.candidates
+                engine.group(part)
         self._repair()
         return part.outcome.after.tolist() if 0 < total <= _MOST_AT_ONCE and part.outcome else []
 

@@ -68,8 +68,10 @@ class Postings:
         return unpack(self._nearest(probes, limit, True) ^ np.uint64(LOW))
 
     def _nearest(self, probes: Array, limit: int, upward: bool) -> Array:
+        if not len(probes):
+            return _NO_ENTRIES
         found, is_cut = self._search(probes, limit, limit, upward)
-        if is_cut.any():  # removed entries may have used the limit up
+        if np.count_nonzero(is_cut):  # removed entries may have used the limit up
             positions = unpack(found)[0]
             is_short = is_cut & (np.bincount(positions, minlength=len(probes)) < limit)
             if is_short.any():
@@ -83,7 +85,7 @@ class Postings:
         Upward, the payloads are inverted, so that the nearest are again the last.
         """
         parts, bounds, is_cut = [], np.empty((len(probes), 2), np.int32), np.zeros(len(probes), bool)
-        for run, directory in self._runs() if len(probes) else ():
+        for run, directory in self._runs():
             if count := _locate(run, directory, probes, depth, upward, bounds, is_cut):
                 parts.append(np.empty(count, np.uint64))
                 _gather(run, bounds, LOW * upward, parts[-1])
