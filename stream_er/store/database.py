@@ -7,8 +7,9 @@ Rules that the rest of the code relies on:
 """
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -68,11 +69,15 @@ class Store:
             raise StateError(f"cannot open the state folder {folder}: {error}") from None
 
     def _open(self, durable: bool) -> None:
+        file = self.folder / "data.mdb"
+        fits = _fits_in_memory(file)
+        if fits and durable and self.journal is not None:  # a worker is about to read all over it
+            threading.Thread(target=_read_through, args=(file,), daemon=True).start()
         # Without metasync a power cut may undo the last commit, but cannot corrupt the file.
         self._env = lmdb.open(
             str(self.folder), map_size=_HEADROOM, max_dbs=32, readonly=self.readonly, create=False, mode=0o600,
             sync=durable, metasync=False, writemap=not (durable or self.readonly), lib_version=0,
-            readahead=_fits_in_memory(self.folder / "data.mdb"),
+            readahead=fits,
         )  # fmt: skip
         with self._env.begin(write=not self.readonly) as txn:
             found = int(txn.get(b"format") or FORMAT)
@@ -176,6 +181,15 @@ class Store:
 def _fits_in_memory(file: Path) -> bool:
     """Then reading ahead warms a cold store many pages at a time. Otherwise it would push out pages in use."""
     return not file.exists() or 2 * file.stat().st_size < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _read_through(file: Path) -> None:
+    """Fills the page cache, so that the first batches need not wait for the disk."""
+    with suppress(OSError), file.open("rb", buffering=0) as stream:
+        left = file.stat().st_size
+        space = bytearray(min(left, 32 << 20))
+        while left > 0 and (count := stream.readinto(space)):
+            left -= count
 
 
 class Table:
