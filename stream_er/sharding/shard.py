@@ -21,6 +21,7 @@ from stream_er.sharding.log import MARK, MODELS, RECORDS, Mark, decode_record, d
 from stream_er.store.changes import Applied
 from stream_er.store.database import Entry, Store
 from stream_er.store.facts import changing_facts, read_facts
+from stream_er.store.postings import count_postings
 from stream_er.text.profile import profiles
 
 _PLACE = b"place"  # in the table `outbox`, which marks a store that only its worker may change
@@ -60,7 +61,7 @@ class Shard:
     def counts(self) -> tuple[int, int]:
         """Its records and its postings."""
         with self._store.transaction(write=False):
-            return len(self._engine.records), sum(len(run) for _, run in self._store["runs"].scan_fixed(b"")) // 8
+            return len(self._engine.records), count_postings(self._store)
 
     def follow(self, entries: Sequence[Entry], offset: int) -> None:
         """Apply the next entries of its log, which may end anywhere. `offset` is the one that follows them."""

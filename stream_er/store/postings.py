@@ -118,6 +118,11 @@ class Postings:
         self._table.delete_under(self._prefix)
 
 
+def count_postings(store: Store) -> int:
+    """Of every kind. A removed one counts twice until it is merged away."""
+    return sum(_length(run) for _, run in store["runs"].scan_fixed(b""))
+
+
 def _with_directory(run: Array) -> Array:
     whole = np.empty(len(run) + len(run) // (2 * _RANGE) + 1, np.uint64)
     _lay_out(run, whole[: len(run)], whole[len(run) :].view(np.uint32))

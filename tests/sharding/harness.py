@@ -76,12 +76,15 @@ class Sharded(Collection):
         with self.store.transaction():
             batch = prepare(self.engine)
             events = batch and self.engine.events(self.engine.run(batch), 0.0)
-            own, *logs = self.engine.journals()
-        self._changelog.update(own)
-        for follower, entries in zip(self.followers, logs, strict=True):
-            follower.log += entries
+            logs = self.engine.journals()
+        self.publish(logs)
         self.consumer.take(events or [])
         return events
+
+    def publish(self, logs: list[list[Entry]]) -> None:
+        self._changelog.update(logs[0])
+        for follower, entries in zip(self.followers, logs[1:], strict=True):
+            follower.log += entries
 
     def frozen(self, folder: Path):
         """A reader of the lead's store as it is now."""

@@ -1,7 +1,8 @@
 """Every release opens the stores of the formats before it, and goes on matching in them.
 
-`formats/N.tar.xz` holds a small store of format N, and what its writer said of it. With STREAM_ER_WRITE_FORMAT=1 these
-tests first write the archive of the present format. Once a format is released, its archive never changes.
+`formats/N.tar.xz` holds a small store of format N, its logs for two shards, and what its writer said of it.
+With STREAM_ER_WRITE_FORMAT=1 these tests first write the archive of the present format. Once a format is released, its
+archive never changes.
 """
 
 import json
@@ -18,10 +19,13 @@ import pytest
 from stream_er import Resolver
 from stream_er.evaluation.phonebook import generate
 from stream_er.events import Merge
-from stream_er.store.database import FORMAT, Store
+from stream_er.queries.operations import Search
+from stream_er.sharding.converting import scattered
+from stream_er.store.database import FORMAT, Entry, Store
+from tests.sharding.harness import Sharded
 
 ARCHIVES = Path(__file__).with_name("formats")
-FILES = ("data.mdb", "expected.json")
+FILES = ("data.mdb", "logs.msgpack", "expected.json")
 
 
 def write_archive(scratch: Path) -> None:
@@ -44,6 +48,8 @@ def write_archive(scratch: Path) -> None:
         }
     with closing(Store(scratch / "written", readonly=True)) as store:
         store.copy(scratch)
+        with store.transaction(write=False):
+            (scratch / "logs.msgpack").write_bytes(msgspec.msgpack.encode(list(scattered(store, 2))))
     (scratch / "expected.json").write_bytes(msgspec.json.encode(expected))
     ARCHIVES.mkdir(exist_ok=True)
     with tarfile.open(ARCHIVES / f"{FORMAT}.tar.xz", "w:xz") as archive:
@@ -120,3 +126,14 @@ def test_new_duplicates_join_the_old_entities(resolver: Resolver, expected: dict
     assert [entities[f"new:{row['id']}"] for row in originals] == [
         expected["entities"][f"{row['source']}:{row['id']}"] for row in originals
     ]
+
+
+def test_a_lead_and_its_shards_are_built_from_the_logs(folder: Path, expected: dict[str, Any]) -> None:
+    with closing(Sharded(folder / "sharded", shards=2)) as sharded:
+        for logs in msgspec.msgpack.decode((folder / "logs.msgpack").read_bytes(), type=list[list[list[Entry]]]):
+            sharded.publish(logs)
+        sharded.rebuild()
+        row = next(row for row in expected["rows"] if all(row.values()))
+        [hit] = sharded.read(Search(row, 1).answer)
+    assert hit.entity == expected["entities"][f"{row['source']}:{row['id']}"]
+    assert hit.record.attributes["phone"] == row["phone"]
