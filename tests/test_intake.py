@@ -69,7 +69,7 @@ def test_flattens_and_leaves_the_object_alone():
         (None, None),
         ("", None),
         (float("nan"), None),
-        (np.datetime64("NaT"), None),
+        (np.datetime64("NaT", "ns"), None),
         (0, 0),
         (False, False),
         (np.int64(3), 3),
