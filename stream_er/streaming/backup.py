@@ -24,13 +24,13 @@ from stream_er.store.database import Store, is_divided
 from stream_er.store.facts import changing_facts
 from stream_er.store.remembered import matching_settings, with_remembered
 from stream_er.streaming import aside
-from stream_er.streaming.admission import admit_method, admit_store, admit_topics, admit_unused
+from stream_er.streaming.admission import admit_method, admit_store, admit_unused
 from stream_er.streaming.checkpoint import REBUILDING, RESTORING, Checkpoint, Outbox, save, saved_checkpoint
 from stream_er.streaming.cluster import connect, connect_reader
 from stream_er.streaming.messages import ENCODERS, entity_messages
-from stream_er.streaming.metadata import Described, describe
+from stream_er.streaming.metadata import Described
 from stream_er.streaming.publisher import connect_publisher
-from stream_er.streaming.recovery import last_checkpoint
+from stream_er.streaming.startup import find_checkpoint, prepare_topics
 from stream_er.streaming.topics import LEAD, Topics
 
 _DATA = "data.mdb"
@@ -105,26 +105,22 @@ def _finished_checkpoint(lead: Store) -> Checkpoint:
 
 
 async def _published(settings: Settings) -> Checkpoint | None:
-    changelog = Topics(settings).changelog
     async with connect(AIOKafkaAdminClient, settings) as admin, connect_reader(settings) as reader:
-        found = (await describe(admin, [changelog])).get(changelog)
-        return await last_checkpoint(reader, found.partitions[0]) if found else None
+        return await find_checkpoint(admin, reader, Topics(settings))
 
 
 async def restore(backup: Path, settings: Settings) -> bool:
     """Returns whether the copy was published, which it is if Kafka knows no collection of this name."""
     topics = Topics(settings)
-    await topics.prepare()
     async with connect(AIOKafkaAdminClient, settings) as admin, connect_reader(settings) as reader:
-        found = await describe(admin, topics.all)
-        await admit_topics(admin, topics, found)
-        published = await last_checkpoint(reader, found[topics.changelog].partitions[0])
-        if not published:
-            await admit_unused(reader, topics, found)
-        elif max(published.shards, settings.shards) > 1:
+        published = await find_checkpoint(admin, reader, topics)
+        if published and max(published.shards, settings.shards) > 1:
             raise StateError(
                 f"Kafka still holds {settings.name}, and its workers rebuild from that; use another --name"
             )
+        found = await prepare_topics(admin, topics)
+        if not published:
+            await admit_unused(reader, topics, found)
         else:
             with closing(Store(backup, readonly=True)) as store:
                 admit_store(store, published, topics.changelog)

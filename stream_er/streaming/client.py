@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from typing import Any, Literal, Self
 
 from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
+from msgspec.structs import replace
 
 from stream_er.errors import InputError, StateError
 from stream_er.events import Event
@@ -44,7 +45,7 @@ class Client:
         if settings and options:
             raise TypeError("give either a Settings or settings by name")
         self.settings = settings or load_settings(**options)
-        self.topics = Topics(self.settings)
+        self.topics = Topics(replace(self.settings, shards=1))  # only an admitted worker creates those of shards
         self._encode = ENCODERS[format]
         self._connections = AsyncExitStack()
         self.partitions: dict[str, list[TopicPartition]] = {}

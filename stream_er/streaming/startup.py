@@ -31,18 +31,30 @@ async def admit(
 ) -> dict[str, Described]:
     """Refuse a worker that cannot run, before it can disturb another. Returns the collection's topics."""
     topics = Topics(settings)
-    await topics.prepare()
-    found = await describe(admin, topics.all)
-    await admit_topics(admin, topics, found)
-    published = await last_checkpoint(reader, found[topics.changelog].partitions[0])
+    published = await find_checkpoint(admin, reader, topics)
     admit_published(published, topics.changelog)
+    # The settings come before the topics, since wrong ones may name topics that the collection should not have.
+    checkpoint = admit_settings(published or Checkpoint.first(settings.shards), settings)
+    found = await prepare_topics(admin, topics)
     if store:
         admit_store(store, published, topics.changelog)
     if not published:
         await admit_unused(reader, topics, found)
-    await admit_positions(
-        admit_settings(published or Checkpoint.first(settings.shards), settings), settings, reader, found
-    )
+    await admit_positions(checkpoint, settings, reader, found)
+    return found
+
+
+async def find_checkpoint(admin: AIOKafkaAdminClient, reader: AIOKafkaConsumer, topics: Topics) -> Checkpoint | None:
+    """The last one published, if Kafka knows the collection. No topic is created."""
+    changelog = (await describe(admin, [topics.changelog])).get(topics.changelog)
+    return await last_checkpoint(reader, changelog.partitions[0]) if changelog else None
+
+
+async def prepare_topics(admin: AIOKafkaAdminClient, topics: Topics) -> dict[str, Described]:
+    """Create those that are missing, and refuse any that is unfit."""
+    await topics.prepare()
+    found = await describe(admin, topics.all)
+    await admit_topics(admin, topics, found)
     return found
 
 

@@ -14,6 +14,7 @@ from stream_er import Remote, Resolver
 from stream_er.errors import NotFoundError, StateError
 from stream_er.evaluation.phonebook import generate
 from stream_er.events import Match
+from stream_er.streaming.backup import restore
 from stream_er.streaming.sharded.roles import assignments, share_out
 from stream_er.streaming.topics import Topics
 from tests.entities.harness import groups
@@ -142,7 +143,12 @@ async def test_a_backup_changes_the_number_of_shards(collection: Collection) -> 
     restoring = collection.command("restore", collection.folder / "resolved", "--state", state)
     assert restoring.returncode == 0, restoring.stderr
     assert "needs --shards 3" in await collection.refusal(shards=1, state=str(collection.folder / "other"))
-    assert "needs --shards 3" in await last_words(collection.start("--shards", "2", state="other"))
+    (answers := collection.folder / "answers.csv").write_text("a,b,same\n")
+    refused = collection.start("--shards", "4", "--decisions", str(answers), state="other")
+    assert "needs --shards 3" in await last_words(refused)
+    with pytest.raises(StateError, match="still holds"):
+        await restore(collection.folder / "resolved", replace(collection.settings, shards=4))
+    assert f"{collection.name}.shard-3" not in collection.admin.list_topics(timeout=30).topics
 
     worker = collection.start()
     collection.send_rows([ROWS[7] | {"id": "copy"}])
