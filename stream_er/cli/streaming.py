@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from stream_er.cli.notices import say, until_stopped
+from stream_er.cli.notices import say, until_stopped, warn
 from stream_er.cli.options import Command, decisions_option, encoding_option, with_settings
 from stream_er.errors import InputError
 from stream_er.settings import Settings
@@ -56,6 +56,7 @@ def worker(settings: Settings, topics: tuple[str, ...], decisions: Path | None, 
     """Resolve the records on Kafka, and publish matches and entities.
 
     Creates the collection's topics, and goes on from where it stopped, even with an empty state folder.
+    Each row of --decisions is sent once, so a restart overrules no later decision.
 
     \b
     Examples:
@@ -63,8 +64,7 @@ def worker(settings: Settings, topics: tuple[str, ...], decisions: Path | None, 
       stream-er worker --topic crm.public.customers --topic shop.users --link
     """
     with until_stopped():
-        _send_decisions(settings, decisions, encoding)
-        _run_worker(settings, topics)
+        _run_worker(with_topics(settings, topics), decisions, encoding)
 
 
 @click.command()
@@ -84,25 +84,24 @@ def dev(
     """
     from stream_er.streaming.broker import Broker
 
+    settings = with_topics(settings, topics)
     with until_stopped(), Broker(folder, port) as running:
         say(f"Kafka is listening at {running.bootstrap}")
-        settings = replace(settings, bootstrap=running.bootstrap)
-        _send_decisions(settings, decisions, encoding)
-        _run_worker(settings, topics)
+        _run_worker(replace(settings, bootstrap=running.bootstrap), decisions, encoding)
 
 
-def _send_decisions(settings: Settings, path: Path | None, encoding: str | None) -> None:
-    from stream_er.cli.sending import send_file_of_decisions
+def _run_worker(settings: Settings, decisions: Path | None, encoding: str | None) -> None:
+    import asyncio
 
-    if path:
-        send_file_of_decisions(settings, path, encoding)
-
-
-def _run_worker(settings: Settings, topics: tuple[str, ...]) -> None:
     from stream_er.streaming.sharded.host import Host
     from stream_er.streaming.worker import Worker
 
-    (Host if settings.shards > 1 else Worker).run_until_stopped(with_topics(settings, topics))
+    if decisions:
+        from stream_er.cli.sending import send_new_decisions
+        from stream_er.files import read_decisions
+
+        asyncio.run(send_new_decisions(settings, read_decisions(decisions, encoding=encoding, warn=warn)))
+    (Host if settings.shards > 1 else Worker).run_until_stopped(settings)
 
 
 def with_topics(settings: Settings, topics: tuple[str, ...]) -> Settings:

@@ -106,7 +106,7 @@ class Client:
     async def messages(
         self, topic: str, *, from_start: bool = True, follow: bool = False
     ) -> AsyncIterator[list[ConsumerRecord]]:
-        """The committed messages of an output topic, undecoded, in the lists in which they arrive."""
+        """The committed messages of a topic, undecoded, in the lists in which they arrive."""
         partitions = self.partitions_of(topic)
         async with connect_reader(self.settings) as reader:
             ends = await reader.end_offsets(partitions)

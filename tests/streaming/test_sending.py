@@ -2,18 +2,42 @@
 
 import json
 
-from tests.streaming.collection import Collection
+from confluent_kafka import TopicPartition
+
+from stream_er import Remote
+from stream_er.cli.sending import send_new_decisions
+from stream_er.records import Decision
+from tests.streaming.collection import Collection, caught_up
 
 
-async def test_a_worker_sends_the_decisions_that_it_is_started_with(collection: Collection) -> None:
+async def test_a_worker_sends_each_of_its_decisions_once(collection: Collection) -> None:
     collection.send([(None, {"id": "1", "source": "crm", "name": "Mona Adel"})])
-    (answers := collection.folder / "answers.csv").write_text("a,b,same\n1,web:2,yes\n")
+    (answers := collection.folder / "answers.csv").write_text("a,b,same\n1,web:2,yes\nx:1,x:2,no\ny:1,y:2,no\n")
     worker = collection.start("--decisions", str(answers))
     await worker.until("healthy")
-    collection.send([(None, {"id": "2", "source": "web", "name": "Tariq Fahd"})])
-    _, entities = await collection.finish(worker)
-    assert entities["crm:1"] == entities["web:2"]
-    assert "name 1 unknown record, such as 'web:2'" in worker.log.read_text()
+    # From here on, the id 1 is in two sources.
+    collection.send([(None, {"id": id, "source": "web", "name": name}) for id, name in (("1", "Ali"), ("2", "Fahd"))])
+    await caught_up(worker)
+    remote = Remote(worker.http)
+    assert remote.explain("crm:1", "web:2").verdict == "decided same"
+    assert "name 5 unknown records, such as 'web:2'" in worker.log.read_text()
+    remote.decide("crm:1", "web:2", False)
+    remote.decide("x:1", "x:2", None)
+    assert worker.stop() == 0
+
+    answers.write_text(answers.read_text() + "y:2,y:1,yes\n")
+    await caught_up(worker := collection.start("--decisions", str(answers)))
+    assert Remote(worker.http).decisions() == [Decision("crm:1", "web:2", False), Decision("y:1", "y:2", True)]
+
+
+async def test_a_worker_sends_no_decision_once_their_topic_has_lost_its_start(collection: Collection, capsys) -> None:
+    decisions = [Decision("a", "b", True), Decision("c", "d", True)]
+    await send_new_decisions(collection.settings, decisions)
+    for deleting in collection.admin.delete_records([TopicPartition(f"{collection.name}.decisions", 0, 1)]).values():
+        deleting.result(30)
+    await send_new_decisions(collection.settings, decisions)
+    assert len(collection.read("decisions")) == 1
+    assert "give the new ones to `stream-er decide --decisions`" in capsys.readouterr().err
 
 
 async def test_produce_finds_the_keys_of_records_that_were_sent_earlier(collection: Collection) -> None:
