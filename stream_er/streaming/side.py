@@ -25,6 +25,8 @@ class SideProcesses:
         self._pool: ProcessPoolExecutor | None = None
 
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        # After a kill, multiprocessing's tracker frees the pool's semaphores as it should, but warns of a leak.
+        os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
         # Spawned, since LMDB does not survive a fork.
         spawning = multiprocessing.get_context("spawn")
         self._pool = self._pool or ProcessPoolExecutor(self._most, spawning, _settle_in, (self._niceness,))

@@ -1,5 +1,6 @@
 """A collection spread over several workers."""
 
+import asyncio
 import io
 import itertools
 import shutil
@@ -7,6 +8,7 @@ from collections import Counter
 from contextlib import aclosing
 
 import aiohttp
+import psutil
 import pytest
 from msgspec.structs import replace
 
@@ -21,6 +23,14 @@ from tests.entities.harness import groups
 from tests.streaming.collection import Collection, adds, caught_up, last_words, once_each, paused
 
 ROWS = generate(3_000).rows
+
+
+def is_alive(process: psutil.Process) -> bool:
+    """An orphan stays a zombie where nothing reaps it, as in some containers."""
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_shards_are_spread_evenly_and_stay_with_their_freshest_store():
@@ -77,8 +87,21 @@ async def test_workers_join_answer_leave_and_take_over(collection: Collection) -
     assert len(remote.review(3)) == 3
     with pytest.raises(NotFoundError):
         remote.explain(keys[0], "nobody")
-    assert remote.decide(keys[0], keys[1], True)
-    await second.until("settled")
+    assert remote.holders(ROWS[0]["phone"], limit=100)[0].record.key == keys[0]
+    assert remote.decide(ROWS[0]["id"], keys[1], True, wait=False)  # as the page does
+    newest = (await second.until("settled"))["model"]
+    entity = remote.entity(remote.entity(key=keys[0]).id)
+    assert any(link.decided for link in entity.links)
+    assert (remote.status().records, len(remote.status().shards)) == (2_000, 4)
+    async with aiohttp.request("GET", f"http://{second.http}/") as response:
+        assert "app.js" in await response.text()
+
+    for steer, number in ((remote.roll_back, report["model"]), (lambda: remote.pin(newest), newest)):
+        steer()
+        assert (await second.until("settled"))["model"] == number
+        assert [model.number for model in remote.models() if model.state == "pinned"] == [number]
+        assert remote.search(ROWS[0])[0].entity == entity.id
+    remote.unpin()
     remote.export(exported := io.StringIO())
     assert len(exported.getvalue().splitlines()) == 2_001
     for worker, has_lead in ((first, True), (second, False)):
@@ -129,6 +152,14 @@ async def test_twins_sent_at_once_land_on_different_shards_and_are_all_found(col
     pairs = [(f"book:{row['id']}a", f"book:{row['id']}b") for row in rows]
     assert sum(order[a] % 2 != order[b] % 2 for a, b in pairs) > 200
     assert all(frozenset(pair) in found for pair in pairs)
+
+    # A killed worker's processes end with it, and say nothing.
+    children = psutil.Process(workers[0].process.pid).children(recursive=True)
+    workers[0].process.kill()
+    async with asyncio.timeout(30):
+        while any(map(is_alive, children)):
+            await asyncio.sleep(0.05)
+    assert "UserWarning" not in workers[0].log.read_text()
 
 
 async def test_a_backup_changes_the_number_of_shards(collection: Collection) -> None:
