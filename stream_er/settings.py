@@ -43,8 +43,9 @@ class Input(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.duplicate_free and not self.source_name:
             raise InputError(
-                '`duplicate_free` needs `source_name` beside it, such as source_name = "crm"; '
-                "to match only across all sources, use `link`"
+                "`duplicate_free` needs `source_name` beside it, since an input may hold several sources or none. "
+                'Add a line such as source_name = "crm", which gives all its records keys such as crm:7; '
+                "or, to match only across sources, use --link"
             )
 
 

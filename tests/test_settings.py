@@ -39,7 +39,7 @@ def test_what_kubernetes_says_of_a_service_is_ignored(service, monkeypatch):
         ({"without": ["keys"]}, "choose from cde, learned-keys"),
         ({"name": "عملاء"}, "ASCII letters"),
         ({"duplicate_free": True}, "needs `source_name`"),
-        ({"inputs": {"crm.csv": {"duplicate_free": True}}}, "needs `source_name`"),
+        ({"inputs": {"crm.csv": {"duplicate_free": True}}}, "Add a line such as source_name = "),
     ],
 )
 def test_a_bad_setting_is_refused_with_the_remedy(given, words):
