@@ -113,11 +113,11 @@ def restore(settings: Settings, folder: Path, topics: tuple[str, ...]) -> None:
     """
     import asyncio
 
-    from stream_er.streaming import backup
     from stream_er.streaming.logs import show_log
+    from stream_er.streaming.restore import restore
 
     show_log()
-    if asyncio.run(backup.restore(folder, with_topics(settings, topics))):
+    if asyncio.run(restore(folder, with_topics(settings, topics))):
         say(f"Restored {folder}, and published it as the collection {settings.name}")
     else:
         say(f"Restored {settings.folder}. If Kafka holds newer state, the worker will take that")

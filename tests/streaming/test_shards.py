@@ -16,7 +16,7 @@ from stream_er import Remote, Resolver
 from stream_er.errors import NotFoundError, StateError
 from stream_er.evaluation.phonebook import generate
 from stream_er.events import Match
-from stream_er.streaming.backup import restore
+from stream_er.streaming.restore import restore
 from stream_er.streaming.sharded.roles import assignments, share_out
 from stream_er.streaming.topics import Topics
 from tests.entities.harness import groups
