@@ -12,8 +12,21 @@ import click
 from stream_er.cli import client, files, operations, queries, replay, steering, streaming
 from stream_er.errors import UserError
 
+_SECTIONS = {
+    "With files, and no broker": files.COMMANDS,
+    "On Kafka": (*streaming.COMMANDS, *client.COMMANDS, *replay.COMMANDS),
+    "Ask a worker or a state folder": queries.COMMANDS,
+    "Overrule the matcher": steering.COMMANDS,
+    "On a cluster": operations.COMMANDS,
+}
+
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{each.name:8}", each.get_short_help_str(formatter.width)) for each in commands])
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -30,7 +43,7 @@ def main() -> None:
     Examples:
       stream-er demo
       stream-er resolve people.csv --out entities.csv
-      stream-er dev  &  stream-er produce people.csv  &&  stream-er tail --from-start
+      stream-er dev --help
     """
     # The trainer's matrices are small: idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -39,6 +52,6 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # results hold any script, whatever the locale
 
 
-for _module in (files, streaming, client, queries, steering, replay, operations):
-    for _command in _module.COMMANDS:
+for _commands in _SECTIONS.values():
+    for _command in _commands:
         main.add_command(_command)

@@ -12,7 +12,8 @@ from stream_er.settings import Settings
 if TYPE_CHECKING:
     from stream_er.queries.collection import Collection
 
-collection_options = with_settings("http", "state")
+STATE_HELP = "Use this state folder instead of asking a worker."
+collection_options = with_settings("http", "state", state=STATE_HELP)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, as the HTTP API answers.")
 
 

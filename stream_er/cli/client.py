@@ -20,7 +20,9 @@ _PER_STEP = 20_000
 @with_settings("bootstrap", "name", "id", "source")
 @decisions_option
 @encoding_option
-@click.option("--format", type=click.Choice(["json", "msgpack"]), default="json", show_default=True, help="To send.")
+@click.option(
+    "--format", type=click.Choice(["json", "msgpack"]), default="json", help="Of the messages.  [default: json]"
+)
 @click.option("--snapshot", is_flag=True, help="The files are a full export: delete what their sources no longer hold.")
 @click.option(
     "--max-deletes", type=click.IntRange(0), metavar="N",

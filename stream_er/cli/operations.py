@@ -7,8 +7,7 @@ import click
 import msgspec
 
 from stream_er.cli.notices import say
-from stream_er.cli.options import with_settings
-from stream_er.cli.streaming import topic_option, with_topics
+from stream_er.cli.options import topic_option, with_settings, with_topics
 from stream_er.errors import StateError
 from stream_er.settings import Settings
 
@@ -79,7 +78,7 @@ def _check(settings: Settings) -> None:
 
 @click.command(short_help="Copy a state folder, even while its worker runs.")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
-@with_settings("bootstrap", "name", "state")
+@with_settings("bootstrap", "name", "state", state="The state folder to copy.  [default: .stream-er/NAME]")
 def backup(settings: Settings, folder: Path) -> None:
     """Copy a state folder to DIR as it is at one moment, even while its worker runs.
 
@@ -99,7 +98,7 @@ def backup(settings: Settings, folder: Path) -> None:
 
 @click.command(short_help="Make a state folder from a backup.")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, exists=True, file_okay=False))
-@with_settings("bootstrap", "name", "state", "shards")
+@with_settings("bootstrap", "name", "state", "shards", state="The state folder to make.  [default: .stream-er/NAME]")
 @topic_option
 def restore(settings: Settings, folder: Path, topics: tuple[str, ...]) -> None:
     """Put the backup in DIR into a new state folder, for a worker to start from.

@@ -6,22 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from stream_er.cli.notices import warn
-from stream_er.settings import load_settings
+from stream_er.errors import InputError
+from stream_er.settings import Settings, load_settings
 
 Command = Callable[..., None]
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "bootstrap": {"metavar": "HOST:PORT", "help": "The Kafka broker.  [default: 127.0.0.1:9092]"},
     "name": {"metavar": "NAME", "help": "The collection, and the prefix of its topics.  [default: er]"},
-    "state": {"metavar": "DIR", "help": "The state folder."},
+    "state": {"metavar": "DIR", "help": "A folder that keeps the collection for later commands."},
     "http": {"metavar": "HOST:PORT", "help": "The worker's HTTP address.  [default: 127.0.0.1:6066]"},
     "id": {"metavar": "COLUMN", "help": "The column that holds the id.  [default: id]"},
     "source": {"metavar": "COLUMN", "help": "The column that holds the source.  [default: source]"},
     "link": {"is_flag": True, "default": None, "help": "Match only across sources."},
     "accept_gaps": {"is_flag": True, "default": None, "help": "Go on past expired input or a recreated topic."},
-    "shards": {"type": int, "metavar": "N", "help": "The shards that the workers share.  [default: 1]"},
+    "shards": {
+        "type": int,
+        "metavar": "N",
+        "help": "Divide the collection into N parts, for several workers.  [default: 1]",
+    },
     "method": {"type": click.Choice(["default", "cde", "dysimii"]), "help": "Use one published method alone."},
 }
 _SHARED = ("bootstrap", "name", "state", "http", "id", "source", "link", "method")
@@ -34,6 +40,9 @@ files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=T
 encoding_option = click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, such as cp1256.")
 decisions_option = click.option(
     "--decisions", type=PATH, metavar="FILE", help="Known answers, as CSV with the columns a,b,same."
+)
+topic_option = click.option(
+    "--topic", "topics", multiple=True, metavar="TOPIC", help="Also read records from this topic. May be repeated."
 )
 
 
@@ -53,10 +62,11 @@ def _ignore(context: click.Context, option: click.Parameter, value: Any) -> None
         warn(f"{option.opts[0]} has no effect on `{context.info_name}`")
 
 
-def with_settings(*names: str) -> Callable[[Command], Command]:
+def with_settings(*names: str, **helps: str) -> Callable[[Command], Command]:
     """Give a command `--config` and the named shared options. It receives them as `settings`.
 
     It accepts the other shared options too, so that a script can pass one set of them to every command.
+    `helps` says, by name, what an option means to this command.
     """
 
     def decorate(command: Command) -> Command:
@@ -67,7 +77,8 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 
         decorated: Command = click.option("--config", metavar="FILE", help="A TOML file of settings.")(run)
         for name in reversed(names):
-            decorated = click.option(f"--{name.replace('_', '-')}", **_OPTIONS[name])(decorated)
+            described: dict[str, Any] = _OPTIONS[name] | ({"help": helps[name]} if name in helps else {})
+            decorated = click.option(f"--{name.replace('_', '-')}", **described)(decorated)
         for name in set(_SHARED).difference(names):
             unused = click.option(
                 f"--{name}", f"unused_{name}", **_OPTIONS[name], hidden=True, expose_value=False, callback=_ignore
@@ -76,3 +87,12 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         return decorated
 
     return decorate
+
+
+def with_topics(settings: Settings, topics: tuple[str, ...]) -> Settings:
+    from stream_er.streaming.topics import Topics
+
+    settings = replace(settings, inputs=dict.fromkeys(topics, settings.input()) | settings.inputs)
+    if unusable := set(topics) - set(Topics(settings).inputs):
+        raise InputError(f"{min(unusable)!r} cannot be a topic of records; to send a file, use `stream-er produce`")
+    return settings

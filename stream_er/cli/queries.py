@@ -47,7 +47,12 @@ def status(settings: Settings, as_json: bool) -> None:
 @click.argument("terms", metavar="ATTRIBUTE=VALUE...", nargs=-1)
 @click.option("--exact", metavar="VALUE", help="List every entity that holds this value instead.")
 @click.option("--in", "attribute", metavar="ATTRIBUTE", help="Where --exact looks.  [default: everywhere]")
-@click.option("--limit", type=click.IntRange(1), help="The most entities to list.  [default: 10, or 1000 with --exact]")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The most entities to list.  [default: 10, or 1000 with --exact]",
+)
 @collection_options
 @json_option
 def search(
@@ -97,9 +102,11 @@ def _partial_record(terms: tuple[str, ...]) -> dict[str, Any]:
 
 
 @click.command()
-@click.argument("id", required=False)
+@click.argument("id", metavar="[ENTITY]", required=False)
 @click.option("--key", metavar="KEY", help="A record whose entity to show.")
-@click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="The most records to show.")
+@click.option(
+    "--limit", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="The most records to show."
+)
 @_golden_options
 @collection_options
 @json_option
@@ -138,7 +145,7 @@ def explain(settings: Settings, a: str, b: str, as_json: bool) -> None:
 
 @click.command()
 @out_option("The file to write.  [default: standard output]", (".csv", *_JSON_LINES))
-@click.option("--format", type=click.Choice(["csv", "jsonl"]), help="[default: jsonl for such a name, or else csv]")
+@click.option("--format", type=click.Choice(["csv", "jsonl"]), help="[default: as the name of --out says, or csv]")
 @click.option("--golden", is_flag=True, help="Write one golden record for each entity.")
 @_golden_options
 @collection_options

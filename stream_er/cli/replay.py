@@ -10,8 +10,15 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from stream_er.cli.notices import progress_bar, warn
-from stream_er.cli.options import PATH, decisions_option, encoding_option, out_option, with_settings
-from stream_er.cli.streaming import topic_option, with_topics
+from stream_er.cli.options import (
+    PATH,
+    decisions_option,
+    encoding_option,
+    out_option,
+    topic_option,
+    with_settings,
+    with_topics,
+)
 from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.settings import Settings, load_settings

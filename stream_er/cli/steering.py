@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from stream_er.cli.asking import collection_options, json_option, open_collection, print_answer
+from stream_er.cli.asking import STATE_HELP, collection_options, json_option, open_collection, print_answer
 from stream_er.cli.notices import warn
 from stream_er.cli.options import PATH, decisions_option, encoding_option, out_option, with_settings
 from stream_er.records import Decision
@@ -15,13 +15,13 @@ _ANSWERS = {"same": True, "different": False, "withdraw": None}
 
 
 @click.command()
-@click.argument("ruling", metavar="[A B same|different|withdraw]", nargs=-1)
+@click.argument("words", metavar="[A B same|different|withdraw]", nargs=-1)
 @decisions_option
-@click.option("--wait", is_flag=True, help="Accept keys that are not stored yet. Ids alone will not do then.")
+@click.option("--wait", is_flag=True, help="Accept records that have yet to arrive. Name all by their keys then.")
 @encoding_option
 @collection_options
 def decide(
-    settings: Settings, ruling: tuple[str, ...], decisions: Path | None, wait: bool, encoding: str | None
+    settings: Settings, words: tuple[str, ...], decisions: Path | None, wait: bool, encoding: str | None
 ) -> None:
     """Overrule the model on a pair, and print the events. With no arguments, list the standing decisions as CSV.
 
@@ -33,27 +33,27 @@ def decide(
     from stream_er.cli.reviewing import list_decisions, make_decisions
     from stream_er.files import read_decisions
 
-    if ruling and (len(ruling) != 3 or ruling[2] not in _ANSWERS):
+    if words and (len(words) != 3 or words[2] not in _ANSWERS):
         raise click.UsageError("give two records, and then same, different or withdraw")
     wanted = read_decisions(decisions, encoding=encoding, warn=warn) if decisions else []
     if decisions and not wanted:
         warn(f"no row of {decisions} has an answer in the column `same`")
-    wanted += [Decision(ruling[0], ruling[1], _ANSWERS[ruling[2]])] if ruling else []
+    wanted += [Decision(words[0], words[1], _ANSWERS[words[2]])] if words else []
     with open_collection(settings, write=bool(wanted)) as collection:
-        if ruling or decisions:
+        if words or decisions:
             make_decisions(collection, wanted, wait=wait)
         else:
             list_decisions(collection)
 
 
 @click.command()
-@click.option("--count", type=click.IntRange(1), default=20, show_default=True, help="How many questions.")
+@click.option("--count", type=click.IntRange(1), default=20, show_default=True, metavar="N", help="How many questions.")
 @click.option(
     "--truth", type=PATH, metavar="FILE", help="Answer from this id,entity file, to measure a review's worth."
 )
 @out_option("Write the questions to this CSV file, for a spreadsheet.")
 @encoding_option
-@with_settings("http", "state", "id", "source")
+@with_settings("http", "state", "id", "source", state=STATE_HELP)
 @json_option
 def review(
     settings: Settings, count: int, truth: Path | None, out: Path | None, encoding: str | None, as_json: bool

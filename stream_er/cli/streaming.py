@@ -6,24 +6,21 @@ import click
 from msgspec.structs import replace
 
 from stream_er.cli.notices import say, until_stopped, warn
-from stream_er.cli.options import Command, decisions_option, encoding_option, with_settings
-from stream_er.errors import InputError
+from stream_er.cli.options import Command, decisions_option, encoding_option, topic_option, with_settings, with_topics
 from stream_er.settings import Settings
 
 _WORKER_SETTINGS = ("name", "state", "http", "id", "source", "link", "method", "shards", "accept_gaps")
-
-topic_option = click.option(
-    "--topic", "topics", multiple=True, metavar="TOPIC", help="Also read records from this topic. May be repeated."
-)
+_STATE = "The worker's state folder.  [default: .stream-er/NAME]"
 
 
 def _broker_options(command: Command) -> Command:
     port = click.option(
-        "--port", type=click.IntRange(0, 65535), default=9092, show_default=True, help="0 takes any free port."
-    )
+        "--port", type=click.IntRange(0, 65535), default=9092, show_default=True, metavar="PORT",
+        help="The broker's port; 0 takes any free one.",
+    )  # fmt: skip
     folder = click.option(
         "--dir", "folder", type=click.Path(path_type=Path), default=".stream-er/.broker", show_default=True,
-        help="Where the broker keeps its topics.",
+        metavar="DIR", help="Where the broker keeps its topics.",
     )  # fmt: skip
     return port(folder(command))
 
@@ -48,7 +45,7 @@ def broker(port: int, folder: Path) -> None:
 
 
 @click.command()
-@with_settings("bootstrap", *_WORKER_SETTINGS)
+@with_settings("bootstrap", *_WORKER_SETTINGS, state=_STATE)
 @topic_option
 @decisions_option
 @encoding_option
@@ -68,7 +65,7 @@ def worker(settings: Settings, topics: tuple[str, ...], decisions: Path | None, 
 
 
 @click.command()
-@with_settings(*_WORKER_SETTINGS)
+@with_settings(*_WORKER_SETTINGS, state=_STATE)
 @topic_option
 @decisions_option
 @encoding_option
@@ -76,11 +73,14 @@ def worker(settings: Settings, topics: tuple[str, ...], decisions: Path | None, 
 def dev(
     settings: Settings, topics: tuple[str, ...], decisions: Path | None, encoding: str | None, port: int, folder: Path
 ) -> None:
-    """Run a local broker and a worker together.
+    """Run a local broker and a worker together, until Ctrl-C.
+
+    Needs Java 17 or newer. The first run fetches Kafka.
 
     \b
-    Example:
-      stream-er dev  &  stream-er produce people.csv  &&  stream-er tail --from-start
+    Once it says "Worker ready", in another terminal:
+      stream-er produce people.csv
+      stream-er tail --from-start
     """
     from stream_er.streaming.broker import Broker
 
@@ -102,15 +102,6 @@ def _run_worker(settings: Settings, decisions: Path | None, encoding: str | None
 
         asyncio.run(send_new_decisions(settings, read_decisions(decisions, encoding=encoding, warn=warn)))
     (Host if settings.shards > 1 else Worker).run_until_stopped(settings)
-
-
-def with_topics(settings: Settings, topics: tuple[str, ...]) -> Settings:
-    from stream_er.streaming.topics import Topics
-
-    settings = replace(settings, inputs=dict.fromkeys(topics, settings.input()) | settings.inputs)
-    if unusable := set(topics) - set(Topics(settings).inputs):
-        raise InputError(f"{min(unusable)!r} cannot be a topic of records; to send a file, use `stream-er produce`")
-    return settings
 
 
 @click.command(short_help="Stream a generated phone book through Kafka, and score it.")

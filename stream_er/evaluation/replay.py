@@ -25,7 +25,7 @@ from stream_er.resolver import Progress, Resolver
 from stream_er.settings import Settings
 from stream_er.store.facts import read_facts
 
-_POINTS, _REHEARSED = 24, 200
+_POINTS, _WARM_UP = 24, 200
 
 
 class _Stream:
@@ -93,8 +93,8 @@ def replay(
         raise InputError("the records and the truth have no record in common; both must use the same ids or keys")
     along, done, timed = list[Point](), 0, 0
     settings = replace(settings, state=None)
-    with Resolver(settings=settings) as rehearsal:  # loads the kernels, which would pass for the first batch's latency
-        rehearsal.add(list(islice((item for item in items if isinstance(item, Record)), _REHEARSED)))
+    with Resolver(settings=settings) as warm_up:  # loads the kernels, which would pass for the first batch's latency
+        warm_up.add(list(islice((item for item in items if isinstance(item, Record)), _WARM_UP)))
     with collector_paused(), Resolver(settings=settings) as resolver:
         stream = _Stream(resolver, truth)
         for batch in _batches(items, batch_size):

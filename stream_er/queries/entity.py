@@ -22,7 +22,9 @@ def entity_of(engine: Engine, key: str) -> int:
 
 def entity_named(engine: Engine, id: str) -> int:
     """Follows the redirects of merged entities."""
-    entity = engine.graph.follow(entity_number(id) or 0)
+    if (number := entity_number(id)) is None:
+        raise NotFoundError(f"there is no entity {id!r}; entity ids look like e41, and a record is named with --key")
+    entity = engine.graph.follow(number)
     if not len(engine.graph.members(np.array([entity]))[0]):
         raise NotFoundError(f"there is no entity {id!r}; it never existed, or all its records were deleted")
     return entity

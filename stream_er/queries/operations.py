@@ -20,7 +20,7 @@ from stream_er.queries.export import Format, export
 from stream_er.queries.golden import Rule
 from stream_er.queries.lookup import find_record
 from stream_er.queries.review import review
-from stream_er.queries.search import holding, search
+from stream_er.queries.search import find_holders, search
 from stream_er.records import Decision
 from stream_er.status import Status
 from stream_er.store.facts import read_facts
@@ -84,7 +84,7 @@ class FindHolders(Query[list[Hit]], frozen=True):
     limit: Limit = 1000
 
     def answer(self, engine: Engine) -> list[Hit]:
-        return holding(engine, self.value, self.attribute, self.limit)
+        return find_holders(engine, self.value, self.attribute, self.limit)
 
 
 class GetEntity(Query[Entity], frozen=True):

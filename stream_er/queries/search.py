@@ -59,7 +59,7 @@ def _scored(engine: Engine, matcher: Matcher, asked: View, candidates: Array) ->
     return view.numbers[:last], matcher.score(view, np.full(last, last), np.arange(last))
 
 
-def holding(engine: Engine, value: str, attribute: str | None, limit: int) -> list[Hit]:
+def find_holders(engine: Engine, value: str, attribute: str | None, limit: int) -> list[Hit]:
     """Values are equal if they are once normalised. Entities come in the order of their oldest holder."""
     columns = engine.records.columns()
     if attribute:

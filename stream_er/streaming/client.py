@@ -79,7 +79,7 @@ class Client:
         await self._send(self.topics.records, tombstones, [_version_header(version)] * len(tombstones))
 
     async def decide(self, a: str, b: str, same: bool | None) -> None:
-        """Rule that two records are, or are not, one entity. None withdraws the decision."""
+        """Decide that two records are, or are not, one entity. None withdraws the decision."""
         pair = "\n".join(sorted((a, b))).encode()
         await self._send(self.topics.decisions, [(pair, self._encode(Decision(a, b, same)))])
 
