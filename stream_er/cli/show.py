@@ -11,7 +11,7 @@ from rich.text import Text
 
 from stream_er.cli.notices import say
 from stream_er.counts import counted
-from stream_er.files.table import cell_text
+from stream_er.files.contents import cell_text
 from stream_er.queries.answers import Comparison, Entity, Explanation, Hit, KeptModel, Link, Member, Question
 from stream_er.status import Status
 

@@ -1,4 +1,4 @@
-"""From a path to a `Table`. The content tells the format where it can, so standard input works for all of them."""
+"""From a path to its `Contents`. The content tells the format where it can, so standard input works for all of them."""
 
 import gzip
 import io
@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TextIO
 
 from stream_er.errors import InputError
+from stream_er.files.contents import Contents
 from stream_er.files.grids import read_delimited, read_workbook
 from stream_er.files.objects import read_json, read_parquet
-from stream_er.files.table import Table
 
 STDIN = Path("-")
 
@@ -26,27 +26,27 @@ _ENCODING_HINT = "name its encoding with --encoding, such as cp1256 for Arabic, 
 
 def read_bytes(path: Path) -> bytes:
     try:
-        content = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
-        return gzip.decompress(content) if content.startswith(_GZIP) else content
+        raw = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
+        return gzip.decompress(raw) if raw.startswith(_GZIP) else raw
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {title(path)}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def parse_table(content: bytes, path: Path, encoding: str | None = None) -> Table:
+def parse(raw: bytes, path: Path, encoding: str | None = None) -> Contents:
     with naming(path):
-        if content.startswith(_PARQUET):
-            return read_parquet(content)
-        if content.startswith(_WORKBOOKS):
-            return read_workbook(content)
+        if raw.startswith(_PARQUET):
+            return read_parquet(raw)
+        if raw.startswith(_WORKBOOKS):
+            return read_workbook(raw)
         try:
-            return _parse_text(content, path, encoding or "utf-8")
+            return _parse_text(raw, path, encoding or "utf-8")
         except UnicodeError:
             raise InputError(f"this is not {encoding or 'UTF-8'} text; {_ENCODING_HINT}; or unpack it") from None
 
 
-def _parse_text(content: bytes, path: Path, encoding: str) -> Table:
+def _parse_text(raw: bytes, path: Path, encoding: str) -> Contents:
     try:
-        text: TextIO = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+        text: TextIO = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
     except LookupError:
         raise InputError(f"there is no encoding {encoding!r}; {_ENCODING_HINT}") from None
     start = text.read(1000)

@@ -11,8 +11,8 @@ from typing import TextIO
 
 from stream_er.counts import counted
 from stream_er.errors import InputError
+from stream_er.files.contents import MAX_COLUMNS, Contents, unused_name
 from stream_er.files.header import Row, check_header, filled, find_header
-from stream_er.files.table import MAX_COLUMNS, Table, unused_name
 from stream_er.values import as_text
 
 _SEPARATORS = ",;\t|"
@@ -25,49 +25,49 @@ _CHUNK = 250
 _MOST_SHARED = 30_000
 
 
-def read_delimited(text: TextIO) -> Table:
+def read_delimited(text: TextIO) -> Contents:
     csv.field_size_limit(2**31 - 1)  # a long cell is intake's to judge, and may be in an ignored column
     top = list(islice(text, _SAMPLE))
     separator = max(_SEPARATORS, key=lambda separator: _regularity(top, separator))
     # Without `strict`, one unclosed quote would silently swallow the rest of the file.
     rows = csv.reader(chain(top, text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        table = _tabulate(rows)
+        contents = _tabulate(rows)
     except csv.Error as error:
         raise InputError(
             f"a quote at or before line {rows.line_num} is not closed properly ({error}); "
             'put such a cell in quotes and double the quotes inside it, as in "a ""b"" c"'
         ) from None
-    if rows.line_num > len(table) + 1:
-        table.notes.extend(islice(_swallowed(table, separator), 1))
-    return table
+    if rows.line_num > len(contents) + 1:
+        contents.notes.extend(islice(_swallowed(contents, separator), 1))
+    return contents
 
 
-def _swallowed(table: Table, separator: str) -> Iterator[str]:
+def _swallowed(contents: Contents, separator: str) -> Iterator[str]:
     """Two stray quotes are valid CSV, and make one cell of all the rows between them."""
-    for name, cells in table.columns.items():
+    for name, cells in contents.columns.items():
         for at, cell in enumerate(cells) if "\n" in "".join(cells) else ():
-            if "\n" in cell and cell.count(separator) >= cell.count("\n") * max(len(table.columns) - 1, 1):
+            if "\n" in cell and cell.count(separator) >= cell.count("\n") * max(len(contents.columns) - 1, 1):
                 yield f"{name!r} in row {at + 1:,} spans lines that look like rows; if they are, remove its stray quote"
 
 
-def read_workbook(content: bytes) -> Table:
+def read_workbook(raw: bytes) -> Contents:
     """The first visible sheet that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         sheets = [sheet for name in visible if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height]
     except CalamineError as error:
         raise InputError(f"cannot read this as a workbook ({error}); unpack it, or save it again as .xlsx") from None
     if not sheets:
-        return Table({}, all_text=True)
+        return Contents({}, all_text=True)
     sheet = next((sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1), sheets[0])
-    table = _tabulate(list(map(as_text, row)) for row in sheet.to_python())
+    contents = _tabulate(list(map(as_text, row)) for row in sheet.to_python())
     if others := [repr(other.name) for other in sheets if other is not sheet]:
-        table.notes.append(f"read the sheet {sheet.name!r} only, not {', '.join(others)}")
-    return table
+        contents.notes.append(f"read the sheet {sheet.name!r} only, not {', '.join(others)}")
+    return contents
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[bool, int, int]:
@@ -80,10 +80,10 @@ def _regularity(lines: list[str], separator: str) -> tuple[bool, int, int]:
     return (usual, rows, width) if usual else (False, 0, 0)
 
 
-def _tabulate(rows: Iterator[Row]) -> Table:
+def _tabulate(rows: Iterator[Row]) -> Contents:
     top = list(islice(filter(filled, rows), _SAMPLE))
     if not top:
-        return Table({}, all_text=True)
+        return Contents({}, all_text=True)
     at = find_header(top)
     header, body = top[at], top[at + 1 :]
     if len(header) > MAX_COLUMNS:
@@ -98,7 +98,7 @@ def _tabulate(rows: Iterator[Row]) -> Table:
         if (name := name.strip()) or any(cells):
             name = name or f"column_{number + 1}"
             columns[unused_name(name, columns) if name in columns else name] = _unwrapped(cells)
-    return Table(columns, all_text=True, notes=[*notes, *_doubts(columns)])
+    return Contents(columns, all_text=True, notes=[*notes, *_doubts(columns)])
 
 
 def _unwrapped(cells: list[str]) -> list[str]:

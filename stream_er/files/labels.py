@@ -6,10 +6,10 @@ from pathlib import Path
 
 from stream_er.collector import collector_paused
 from stream_er.errors import InputError
-from stream_er.files.formats import naming, parse_table, read_bytes, title
+from stream_er.files.contents import Contents
+from stream_er.files.formats import naming, parse, read_bytes, title
 from stream_er.files.keys import with_keys
 from stream_er.files.output import unguard
-from stream_er.files.table import Table
 from stream_er.intake import find_name
 from stream_er.records import Decision, make_key
 from stream_er.settings import Input
@@ -35,16 +35,18 @@ def read_entities(
     """
     input = input or Input()
     with collector_paused():
-        table = _read(Path(path), encoding, warn)
+        contents = _read(Path(path), encoding, warn)
         with naming(Path(path)):
-            entities = ["" if cell in _NO_ENTITY else cell for cell in _texts(table, "entity", "id,entity")]
-            wanted = (find_name(table.columns, name) for name in (input.id, "id", "key") if name)
-            column = next(filter(None, wanted), next(iter(table.columns)))
-            if column == find_name(table.columns, "entity"):
+            entities = ["" if cell in _NO_ENTITY else cell for cell in _texts(contents, "entity", "id,entity")]
+            wanted = (find_name(contents.columns, name) for name in (input.id, "id", "key") if name)
+            column = next(filter(None, wanted), next(iter(contents.columns)))
+            if column == find_name(contents.columns, "entity"):
                 raise InputError("there is no id column; the header must be id,entity, or --id must name the column")
-            ids = _texts(table, column)
-            source = find_name(table.columns, input.source or "source") or find_name(table.columns, "source")
-            sources = _texts(table, source) if source and column != find_name(table.columns, "key") else repeat("")
+            ids = _texts(contents, column)
+            source = find_name(contents.columns, input.source or "source") or find_name(contents.columns, "source")
+            sources = (
+                _texts(contents, source) if source and column != find_name(contents.columns, "key") else repeat("")
+            )
             names = [make_key(source, id) if source and id else id for source, id in zip(sources, ids, strict=False)]
             return _one_each(names, entities)
 
@@ -53,9 +55,9 @@ def read_decisions(
     path: str | Path, keys: Iterable[str] = (), *, encoding: str | None = None, warn: Warn = lambda note: None
 ) -> list[Decision]:
     """From the columns a, b and same. Ids become `keys` where they can. A row with no answer is skipped."""
-    table = _read(Path(path), encoding, warn)
+    contents = _read(Path(path), encoding, warn)
     with naming(Path(path)):
-        a, b, answers = (_texts(table, name, "a,b,same") for name in ("a", "b", "same"))
+        a, b, answers = (_texts(contents, name, "a,b,same") for name in ("a", "b", "same"))
         decisions = []
         for at, answer in enumerate(map(str.casefold, answers)):
             if not answer:
@@ -66,19 +68,19 @@ def read_decisions(
         return with_keys(decisions, keys)
 
 
-def _read(path: Path, encoding: str | None, warn: Warn) -> Table:
-    table = parse_table(read_bytes(path), path, encoding)
-    for note in table.notes:
+def _read(path: Path, encoding: str | None, warn: Warn) -> Contents:
+    contents = parse(read_bytes(path), path, encoding)
+    for note in contents.notes:
         warn(f"{title(path)}: {note}")
-    return table
+    return contents
 
 
-def _texts(table: Table, name: str, header: str = "") -> list[str]:
-    if (column := find_name(table.columns, name)) is None:
+def _texts(contents: Contents, name: str, header: str = "") -> list[str]:
+    if (column := find_name(contents.columns, name)) is None:
         raise InputError(
-            f"there is no column {name!r}; the header must have {header}" if table.columns else "it is empty"
+            f"there is no column {name!r}; the header must have {header}" if contents.columns else "it is empty"
         )
-    return [unguard(cell.strip()) for cell in table.texts(column)]
+    return [unguard(cell.strip()) for cell in contents.texts(column)]
 
 
 def _one_each(names: list[str], entities: list[str]) -> dict[str, str]:

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from stream_er.errors import InputError
-from stream_er.files.table import MAX_COLUMNS, Table
+from stream_er.files.contents import MAX_COLUMNS, Contents
 from stream_er.intake import find_name
 from stream_er.values import as_text
 
 
-def read_json(text: str) -> Table:
+def read_json(text: str) -> Contents:
     """A list of objects, an object that wraps such a list, or objects one after another."""
     values = _decode(text)
     notes: list[str] = []
@@ -29,7 +29,7 @@ def read_json(text: str) -> Table:
     names = dict.fromkeys(chain.from_iterable(rows))
     if len(names) > MAX_COLUMNS:
         raise InputError(f"there are more than {MAX_COLUMNS:,} field names; write the records as a list of objects")
-    return Table({as_text(name): [row.get(name) for row in rows] for name in names}, all_text=False, notes=notes)
+    return Contents({as_text(name): [row.get(name) for row in rows] for name in names}, all_text=False, notes=notes)
 
 
 def _unwrap(only: dict[str, Any]) -> tuple[list[Any], list[str]]:
@@ -59,16 +59,16 @@ def _has_ids(objects: list[Any]) -> bool:
     return bool(find_name(objects[0], "id"))
 
 
-def read_parquet(content: bytes) -> Table:
+def read_parquet(raw: bytes) -> Contents:
     import polars
 
     try:
-        frame = polars.read_parquet(io.BytesIO(content))
+        frame = polars.read_parquet(io.BytesIO(raw))
     except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
         raise InputError(f"cannot read this as Parquet ({error}); is the file complete?") from None
     if all_text := all(kind == polars.String for kind in frame.dtypes):
         frame = frame.fill_null("")
-    return Table(frame.to_dict(as_series=False), all_text)
+    return Contents(frame.to_dict(as_series=False), all_text)
 
 
 def _decode(text: str) -> list[Any]:

@@ -13,8 +13,8 @@ from typing import Any
 from stream_er.collector import collector_paused
 from stream_er.counts import counted
 from stream_er.errors import InputError
-from stream_er.files.formats import STDIN, naming, parse_table, read_bytes, title
-from stream_er.files.table import Table, unused_name
+from stream_er.files.contents import Contents, unused_name
+from stream_er.files.formats import STDIN, naming, parse, read_bytes, title
 from stream_er.intake import find_name, fold_name, to_record, to_records_at_once
 from stream_er.records import Record
 from stream_er.settings import Input, Settings
@@ -29,7 +29,7 @@ class Reading:
     """The rows that gave no record, by their place among all rows, with the reason."""
     notes: list[str] = field(default_factory=list)
     """What was skipped, assumed or repeated. Show these and the rejects to the user."""
-    tables: list[Table] = field(default_factory=list)
+    files: list[Contents] = field(default_factory=list)
     """The rows, with the ids and sources that were made for them."""
     numbered: list[str] = field(default_factory=list)
     """The files that have no ids."""
@@ -42,8 +42,8 @@ class Reading:
     def columns(self, entities: Sequence[str]) -> dict[str, list[str]]:
         """Every row as text, with its record's entity; a rejected row has none."""
         columns: dict[str, list[str]] = {}
-        for name in dict.fromkeys(name for table in self.tables for name in table.columns):
-            parts = [table.texts(name) for table in self.tables]
+        for name in dict.fromkeys(name for contents in self.files for name in contents.columns):
+            parts = [contents.texts(name) for contents in self.files]
             columns[name] = parts[0] if len(parts) == 1 else list(chain.from_iterable(parts))
         taken = unused_name("input_entity", columns)
         columns = {taken if fold_name(name) == "entity" else name: cells for name, cells in columns.items()}
@@ -68,10 +68,10 @@ def read_records(
     named: dict[str, str] = dict.fromkeys(settings.kinds, "kinds")
     with collector_paused():
         for path, name in zip(files, _distinct_names(files), strict=True):
-            content = read_bytes(path)
-            table = parse_table(content, path, encoding)
-            reading.notes += [f"{title(path)}: {note}" for note in table.notes]
-            if not len(table):
+            raw = read_bytes(path)
+            contents = parse(raw, path, encoding)
+            reading.notes += [f"{title(path)}: {note}" for note in contents.notes]
+            if not len(contents):
                 reading.notes.append(f"{title(path)}: there are no rows")
                 continue
             entry = next((each for each in (str(path), path.name, name) if each in settings.inputs), None)
@@ -79,34 +79,34 @@ def read_records(
                 reading.notes.append(f"{title(path)}: `inputs` describes {close!r}, but not this file")
             input = settings.input(entry)
             named |= dict.fromkeys(input.ignore, "ignore") | ({input.version: "version"} if input.version else {})
-            has_id = bool(input.id or find_name(table.columns, "id"))
+            has_id = bool(input.id or find_name(contents.columns, "id"))
             if not has_id:
                 reading.numbered.append(title(path))
             if lasting and not has_id:
-                name = f"{name}-{_digest(path, content)}"
-            del content
+                name = f"{name}-{_digest(path, raw)}"
+            del raw
             with naming(path):
                 shown = name if len(files) > 1 or (lasting and not has_id) else None
-                _add(reading, _respelled(table, spellings), input, path, has_id, shown)
+                _add(reading, _respelled(contents, spellings), input, path, has_id, shown)
         _note_repeats(reading)
     reading.notes += _absent(named, list(spellings.values()))
     return reading
 
 
-def _add(reading: Reading, table: Table, input: Input, path: Path, has_id: bool, name: str | None) -> None:
+def _add(reading: Reading, contents: Contents, input: Input, path: Path, has_id: bool, name: str | None) -> None:
     """`name` tells this file's records from those of other files: as their source, or else as part of a made id."""
-    columns = table.columns
+    columns = contents.columns
     id_column, source_column = find_name(columns, input.id or "id"), find_name(columns, input.source or "source")
     for column in filter(None, (id_column, source_column)):
         cells = columns[column]
-        columns[column] = list(map(str.strip, cells)) if table.all_text else [_stripped(cell) for cell in cells]
+        columns[column] = list(map(str.strip, cells)) if contents.all_text else [_stripped(cell) for cell in cells]
     has_source = bool(source_column or input.source or input.source_name)
     source = None if source_column and not has_id else name
     prefix = f"{name}-" if name and has_source else ""
-    ids = None if has_id else [f"{prefix}{number}" for number in range(1, len(table) + 1)]
+    ids = None if has_id else [f"{prefix}{number}" for number in range(1, len(contents) + 1)]
 
     before = len(reading.records) + len(reading.rejects)
-    records = to_records_at_once(columns, input, ids, source) if table.all_text else None
+    records = to_records_at_once(columns, input, ids, source) if contents.all_text else None
     if records is None:
         records = []
         for at, row in enumerate(zip(*columns.values(), strict=True)):
@@ -115,10 +115,10 @@ def _add(reading: Reading, table: Table, input: Input, path: Path, has_id: bool,
                 records.append(to_record(fields, input, fallback_id=ids[at] if ids else None, fallback_source=source))
             except InputError as error:
                 reading.rejects[before + at] = f"{title(path)}, row {at + 1:,}: {error}"
-                if not records and at + 1 == len(table):
+                if not records and at + 1 == len(contents):
                     raise InputError(f"no row can be used: {error}. The columns are {_some(list(columns))}") from None
     reading.records += records
-    reading.tables.append(Table(_with_keys(columns, ids, source_column, source, input), table.all_text))
+    reading.files.append(Contents(_with_keys(columns, ids, source_column, source, input), contents.all_text))
 
 
 def _with_keys(
@@ -133,13 +133,13 @@ def _with_keys(
     return made | {f"input_{name}" if name in made else name: cells for name, cells in columns.items()}
 
 
-def _respelled(table: Table, spellings: dict[str, str]) -> Table:
+def _respelled(contents: Contents, spellings: dict[str, str]) -> Contents:
     """`First Name` in one file is `first_name` in another. The first spelling serves for all."""
     columns: dict[str, list[Any]] = {}
-    for name, cells in table.columns.items():
+    for name, cells in contents.columns.items():
         first = spellings.setdefault(fold_name(name), name)
-        columns[name if first in table.columns or first in columns else first] = cells
-    return Table(columns, table.all_text)
+        columns[name if first in contents.columns or first in columns else first] = cells
+    return Contents(columns, contents.all_text)
 
 
 def _distinct_names(paths: list[Path]) -> list[str]:
@@ -155,9 +155,9 @@ def _distinct_names(paths: list[Path]) -> list[str]:
     return [as_text(name) for name in names]
 
 
-def _digest(path: Path, content: bytes) -> str:
+def _digest(path: Path, raw: bytes) -> str:
     digest = hashlib.sha256(b"-" if path == STDIN else os.fsencode(path.absolute()))
-    digest.update(content)
+    digest.update(raw)
     return digest.hexdigest()[:12]
 
 

@@ -8,8 +8,8 @@ import msgspec
 
 from stream_er.engine import Engine
 from stream_er.entities.graph import entity_id
+from stream_er.files.contents import cell_text, unused_name
 from stream_er.files.output import write_csv
-from stream_er.files.table import cell_text, unused_name
 from stream_er.intake import fold_name
 from stream_er.queries.golden import Rule, golden_records
 from stream_er.queries.lookup import members

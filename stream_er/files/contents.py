@@ -12,7 +12,7 @@ MAX_COLUMNS = 5 * MAX_ATTRIBUTES
 
 
 @dataclass(frozen=True)
-class Table:
+class Contents:
     columns: dict[str, list[Any]]
     """Of equal length, with no empty rows."""
     all_text: bool
@@ -24,7 +24,7 @@ class Table:
         return len(next(iter(self.columns.values()), ()))
 
     def texts(self, name: str) -> list[str]:
-        """A column as text, with nested cells as JSON. It is empty if the table has no such column."""
+        """A column as text, with nested cells as JSON. It is empty if the file has no such column."""
         cells = self.columns.get(name) or [""] * len(self)
         return cells if self.all_text else list(map(cell_text, cells))
 
