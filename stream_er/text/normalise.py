@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from decimal import Decimal
 
 from stream_er.text.arabic import LETTER_FOLDS, join_compounds
 
@@ -39,6 +40,9 @@ _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_MIDNIGHT}")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}){_MIDNIGHT}")
 _NAMED_MONTH = re.compile(rf"(?:(\d\d?)[ -]{_MONTH}|{_MONTH} (\d\d?)),?[ -](\d{{4}})")
 _AMOUNT = re.compile(r"(-(?!0\d))?(?:[$€£¥] ?)?(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)?(?: ?[$€£¥]| (?:usd|eur|gbp))?")
+# Not the codes 12e4 and 4e-03, nor 9.62791e+11, which is a phone that a spreadsheet has cut short.
+_EXPONENT = re.compile(r"-?\d(?:(?:\.\d+)?e\+(?:0?\d|10)|\.\d+e-[01]?\d)")
+_THOUSANDS_SPACE = re.compile(r"(?<=\d) (?=(?:\d{3} )*\d{3},)")
 _DECIMAL_COMMA = re.compile(r",\d\d?\D*$")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _IP_ADDRESS = re.compile(r"\.".join([r"(?:[1-9]?\d|[12]\d\d)"] * 4))
@@ -140,11 +144,12 @@ def _date(text: str) -> tuple[int, str] | None:
 
 def _amount(text: str) -> tuple[int, str] | None:
     if "," in text and _DECIMAL_COMMA.search(text):
-        text = text.translate(_SWAP_MARKS)
+        text = _THOUSANDS_SPACE.sub(".", text).translate(_SWAP_MARKS)
     if not (found := _AMOUNT.fullmatch(text)):
-        return None
+        return normalise(f"{Decimal(text).normalize():f}") if "e" in text[-4:] and _EXPONENT.fullmatch(text) else None
     sign, whole, fraction = found.groups("")
-    shape = Shape.DIGITS if text[1:].isdigit() and sign else Shape.AMOUNT  # a whole number, as without its sign
+    # A whole number, as without its sign or the .0 that a data frame gives a column with gaps.
+    shape = Shape.DIGITS if text.removesuffix(".0") == sign + whole and whole.isdigit() else Shape.AMOUNT
     return shape, sign + (whole.replace(",", "") or "0") + fraction.rstrip("0").rstrip(".")
 
 

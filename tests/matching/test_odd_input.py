@@ -45,10 +45,16 @@ def test_any_collection_gives_a_finite_model(name, link):
 @pytest.mark.parametrize(
     ("a", "b"),
     [("-5", "5"), (-33.8688, 33.8688), ("-122.4194", "12.24194"), (".5", "5"), ("1,5", "15"), ("v2.0.1", "v2.1"),
-     ("10.0.0.1", "10.1"), ("192.168.1.10", "192.168.11.0")],
+     ("10.0.0.1", "10.1"), ("192.168.1.10", "192.168.11.0"), ("12E4", "120000"), ("4E-03", "0.004"),
+     ("9.62791E+11", "962791000000")],
 )  # fmt: skip
 def test_different_numbers_stay_different(a, b):
     assert normalise(a)[1].replace(" ", "") != normalise(b)[1].replace(" ", "")
+
+
+@pytest.mark.parametrize(("written", "plain"), [("19870412.0", "19870412"), ("-5.0", "-5"), ("4.10E+04", "41000")])
+def test_a_whole_number_has_one_shape(written, plain):
+    assert normalise(written) == normalise(plain)
 
 
 def test_amounts_of_opposite_sign_differ():
