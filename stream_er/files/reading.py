@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -15,10 +15,14 @@ from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.files.contents import Contents, unused_name
 from stream_er.files.formats import STDIN, naming, parse, read_bytes, title
+from stream_er.files.notation import in_plain_form
 from stream_er.intake import find_name, fold_name, to_record, to_records_at_once
 from stream_er.records import Record
 from stream_er.settings import Input, Settings
+from stream_er.text.normalise import normalise
 from stream_er.values import as_text
+
+_SOURCES_COMPARED = 1_000
 
 
 @dataclass
@@ -87,29 +91,45 @@ def read_records(
             del raw
             with naming(path):
                 shown = name if len(files) > 1 or (lasting and not has_id) else None
-                _add(reading, _respelled(contents, spellings), input, path, has_id, shown)
+                _add(reading, _respelled(contents, spellings), input, settings.kinds, path, has_id, shown)
         _note_repeats(reading)
     reading.notes += _absent(named, list(spellings.values()))
     return reading
 
 
-def _add(reading: Reading, contents: Contents, input: Input, path: Path, has_id: bool, name: str | None) -> None:
+def _add(
+    reading: Reading,
+    contents: Contents,
+    input: Input,
+    kinds: Mapping[str, str],
+    path: Path,
+    has_id: bool,
+    name: str | None,
+) -> None:
     """`name` tells this file's records from those of other files: as their source, or else as part of a made id."""
     columns = contents.columns
     id_column, source_column = find_name(columns, input.id or "id"), find_name(columns, input.source or "source")
     for column in filter(None, (id_column, source_column)):
         cells = columns[column]
         columns[column] = list(map(str.strip, cells)) if contents.all_text else [_stripped(cell) for cell in cells]
+    if source_column and (twins := _spelt_twice(contents.texts(source_column))):
+        reading.notes.append(f"{title(path)}: {twins} count as different sources; if they are one, spell it one way")
     has_source = bool(source_column or input.source or input.source_name)
     source = None if source_column and not has_id else name
     prefix = f"{name}-" if name and has_source else ""
     ids = None if has_id else [f"{prefix}{number}" for number in range(1, len(contents) + 1)]
 
+    plain = dict(columns)  # for the records; the output keeps the cells as they were typed
+    as_typed = {fold_name(each) for each in (id_column, source_column, input.version, *input.ignore) if each}
+    for column in (column for column in columns if fold_name(column) not in as_typed):
+        plain[column], notes = in_plain_form(column, columns[column], kinds.get(find_name(kinds, column) or ""))
+        reading.notes += [f"{title(path)}: {note}" for note in notes]
+
     before = len(reading.records) + len(reading.rejects)
-    records = to_records_at_once(columns, input, ids, source) if contents.all_text else None
+    records = to_records_at_once(plain, input, ids, source) if contents.all_text else None
     if records is None:
         records = []
-        for at, row in enumerate(zip(*columns.values(), strict=True)):
+        for at, row in enumerate(zip(*plain.values(), strict=True)):
             try:
                 fields = dict(zip(columns, row, strict=True))
                 records.append(to_record(fields, input, fallback_id=ids[at] if ids else None, fallback_source=source))
@@ -169,6 +189,14 @@ def _note_repeats(reading: Reading) -> None:
             f"{counted(len(repeated), 'id')} repeated: {_some(repeated)}. Rows with one id are one record, and the "
             "later replaces the earlier; if they are different records, name a unique column with --id"
         )
+
+
+def _spelt_twice(sources: list[str]) -> str | None:
+    spellings: dict[str, str] = {}
+    for source in sorted(set(sources) - {""})[:_SOURCES_COMPARED]:
+        if (first := spellings.setdefault(normalise(source)[1], source)) != source:
+            return f"{first!r} and {source!r}"
+    return None
 
 
 def _absent(named: dict[str, str], columns: list[str]) -> Iterator[str]:
