@@ -1,5 +1,6 @@
 """From a path to its `Contents`. The content tells the format where it can, so standard input works for all of them."""
 
+import codecs
 import gzip
 import io
 import re
@@ -38,17 +39,37 @@ def parse(raw: bytes, path: Path, encoding: str | None = None) -> Contents:
             return read_parquet(raw)
         if raw.startswith(_WORKBOOKS):
             return read_workbook(raw)
+        overruled = encoding and _is_other(encoding) and _is_utf8(raw)
+        used = encoding if encoding and not overruled else "UTF-8"
         try:
-            return _parse_text(raw, path, encoding or "utf-8")
+            contents = _parse_text(raw, path, used)
         except UnicodeError:
-            raise InputError(f"this is not {encoding or 'UTF-8'} text; {_ENCODING_HINT}; or unpack it") from None
+            raise InputError(f"this is not {used} text; {_ENCODING_HINT}; or unpack it") from None
+        if overruled and not raw.isascii():
+            contents.notes.append(f"this is UTF-8, and was read as that, not as {encoding}")
+        return contents
+
+
+def _is_other(encoding: str) -> bool:
+    try:
+        "".encode(encoding)  # unlike a look-up, this also refuses codecs such as hex
+        return not codecs.lookup(encoding).name.startswith("utf-8")
+    except LookupError:
+        raise InputError(f"there is no encoding {encoding!r}; {_ENCODING_HINT}") from None
+
+
+def _is_utf8(raw: bytes) -> bool:
+    """One command may read several files, and a single-byte encoding would garble those in UTF-8 with no error."""
+    if raw.isascii():
+        return b"\0" not in raw and b"\x1b" not in raw  # UTF-16 and ISO-2022 can do with these bytes alone
+    try:
+        return bool(raw.decode())
+    except UnicodeError:
+        return raw.startswith(codecs.BOM_UTF8)
 
 
 def _parse_text(raw: bytes, path: Path, encoding: str) -> Contents:
-    try:
-        text: TextIO = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
-    except LookupError:
-        raise InputError(f"there is no encoding {encoding!r}; {_ENCODING_HINT}") from None
+    text: TextIO = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
     start = text.read(1000)
     if "\0" in start.lstrip().partition("\n")[0]:
         raise InputError(f"this is not {encoding} text, nor a format that can be read; if it is text, {_ENCODING_HINT}")

@@ -12,7 +12,7 @@ from typing import TextIO
 from stream_er.counts import counted
 from stream_er.errors import InputError
 from stream_er.files.contents import MAX_COLUMNS, Contents, unused_name
-from stream_er.files.header import Row, check_header, filled, find_header
+from stream_er.files.header import Row, check_header, filled, find_header, stands_out
 from stream_er.values import as_text
 
 _SEPARATORS = ",;\t|"
@@ -112,6 +112,10 @@ def _doubts(columns: dict[str, list[str]]) -> Iterator[str]:
     last = [cells[-1] for cells in columns.values() if cells]
     if any(cell.strip(" :").casefold() in _TOTALS for cell in last[:2]) or (len(last) > 2 and not filled(last[1:])):
         yield "the last row looks like a total or a footer, but is read as a record; remove it if it is none"
+    first = [cells for cells in columns.values() if cells and cells[0]]
+    odd = [cells[0] for cells in first if stands_out(cells[0], cells[1:_SAMPLE])]
+    if odd and not any(cells[0].isdigit() for cells in first):
+        yield f"the first row, with {odd[0]!r}, looks like units or a second header, but is read as a record"
     if len(columns) == 1:
         yield "there is only one column; if there should be more, separate them by comma, semicolon, tab or bar"
     for name, cells in columns.items():

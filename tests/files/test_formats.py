@@ -102,6 +102,25 @@ def test_another_encoding_is_read_when_named_and_never_garbled(read, encoding):
         read(content)
 
 
+@pytest.mark.parametrize("encoding", ["cp1256", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_utf8_stays_utf8_whatever_encoding_the_other_files_have(read, encoding, mark):
+    reading = read(mark + delimited(), encoding)
+    assert reading.records == RECORDS
+    assert f"not as {encoding}" in reading.notes[0]
+    plain = read("id,name\n1,Ali\n", encoding)
+    assert (plain.records, plain.notes) == ([Record("1", {"name": "Ali"})], [])
+
+
+def test_an_encoding_of_ascii_bytes_is_not_taken_for_utf8(read):
+    assert read("id,name\n1,山田\n".encode("iso-2022-jp"), "iso-2022-jp").records == [Record("1", {"name": "山田"})]
+
+
+def test_broken_utf8_with_its_mark_is_refused_under_any_encoding(read):
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(b"\xef\xbb\xbfid,name\n1,\xff\n", "cp1256")
+
+
 def test_typed_cells_read_as_they_were_typed(read):
     born = date(1987, 4, 12)
     saved = [(SAVED / name).read_bytes() for name in ("typed.xls", "typed.ods")]
@@ -138,6 +157,13 @@ def test_awkward_first_rows(read, content, attributes):
         "name,2024-01-31\nAli,12500\n",
         'name,address,town\nAli,"Flat 2,\nMain St",Amman\n',
         "id,2020,2021\n1,1250,1300\n",
+        "City,E-mail\nAmman,x\n",
+        "Pupil,DateOfBirth\nAli,x\n",
+        "الاسم الكامل,الحي\nعلي,الجبيهة\n",
+        "Pupil,Mark\n" + "Ali,7\n" * 10,
+        "Pupil,Tutor\n" + "علي,منى\n" * 10,
+        "Pupil,Reach\n" + "Ali,ali@example.com\n" * 10,
+        "pupil,form_tutor\n" + "ali,mona\n" * 10,
     ],
 )
 def test_a_true_header_raises_no_doubt(read, content):
@@ -156,6 +182,14 @@ def test_a_true_header_raises_no_doubt(read, content):
         ("rec-1,Mona\nrec-2,Ali\n", "'rec-1' in the header"),
         ("Mona Adel,x\nMona Saleh,y\nOmar Adel,z\n", "'Mona Adel' in the header"),
         ("id,name,town\n1,Ali,Amman\nPrinted on 1 May,,\n", "footer"),
+        ("Mona,Amman\nAli,Irbid\n", "starts with 'Mona' for the header"),
+        ("Mona,author\nAli,baker\n", "for the header"),
+        ("Price,Kansas City\n" + "Saleh,Irbid\n" * 10, "for the header"),
+        ("منى,العمر\n" + "علي,النجار\n" * 10, "for the header"),
+        ("Mona,unknown\n" + "Ali,0791234567\n" * 10, "for the header"),
+        (workbook([["Mona", "Amman"], ["Ali", "Irbid"]]), "for the header"),
+        ("name,weight\n,kg\n" + "Ali,70\n" * 10, "units"),
+        ("id,source\n1,crm\n2,CRM\n", "'CRM' and 'crm' count as different sources"),
         ("id name\n1 Ali\n", "only one column"),
         ("id,phone\n1,9.62791E+11\n", "export it again as text"),
         ('id,name,size\n1,"Abu Ali,3\n2,Mona,4\n3,Disk 5",4\n', "stray quote"),
