@@ -37,7 +37,9 @@ PATH = click.Path(path_type=Path, readable=False)
 """Whoever opens it says what is wrong with it."""
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=PATH)
-encoding_option = click.option("--encoding", metavar="NAME", help="For the files that are not UTF-8, such as cp1256.")
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="If the files are not UTF-8: cp1256, say, or old.csv=cp1256 for one of them."
+)
 decisions_option = click.option(
     "--decisions", type=PATH, metavar="FILE", help="Known answers, as CSV with the columns a,b,same."
 )

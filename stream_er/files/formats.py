@@ -1,6 +1,5 @@
 """From a path to its `Contents`. The content tells the format where it can, so standard input works for all of them."""
 
-import codecs
 import gzip
 import io
 import re
@@ -22,6 +21,7 @@ _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\x
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
 _MARKUP = re.compile(r"\ufeff?\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_FILE_AND_ENCODING = re.compile(r"(.+?)=([^,]+),?")
 _ENCODING_HINT = "name its encoding with --encoding, such as cp1256 for Arabic, cp1252 or utf-16"
 
 
@@ -39,37 +39,24 @@ def parse(raw: bytes, path: Path, encoding: str | None = None) -> Contents:
             return read_parquet(raw)
         if raw.startswith(_WORKBOOKS):
             return read_workbook(raw)
-        overruled = encoding and _is_other(encoding) and _is_utf8(raw)
-        used = encoding if encoding and not overruled else "UTF-8"
+        encoding = _encoding_of(path, encoding or "UTF-8")
         try:
-            contents = _parse_text(raw, path, used)
+            return _parse_text(raw, path, encoding)
         except UnicodeError:
-            raise InputError(f"this is not {used} text; {_ENCODING_HINT}; or unpack it") from None
-        if overruled and not raw.isascii():
-            contents.notes.append(f"this is UTF-8, and was read as that, not as {encoding}")
-        return contents
+            raise InputError(f"this is not {encoding} text; {_ENCODING_HINT}; or unpack it") from None
 
 
-def _is_other(encoding: str) -> bool:
-    try:
-        "".encode(encoding)  # unlike a look-up, this also refuses codecs such as hex
-        return not codecs.lookup(encoding).name.startswith("utf-8")
-    except LookupError:
-        raise InputError(f"there is no encoding {encoding!r}; {_ENCODING_HINT}") from None
-
-
-def _is_utf8(raw: bytes) -> bool:
-    """One command may read several files, and a single-byte encoding would garble those in UTF-8 with no error."""
-    if raw.isascii():
-        return b"\0" not in raw and b"\x1b" not in raw  # UTF-16 and ISO-2022 can do with these bytes alone
-    try:
-        return bool(raw.decode())
-    except UnicodeError:
-        return raw.startswith(codecs.BOM_UTF8)
+def _encoding_of(path: Path, given: str) -> str:
+    """`given` is one name for every file, or a list such as `old.csv=cp1256,new.txt=utf-16`."""
+    named = {Path(file): name for file, name in _FILE_AND_ENCODING.findall(given)}
+    return named.get(path, named.get(Path(path.name), "UTF-8")) if named else given
 
 
 def _parse_text(raw: bytes, path: Path, encoding: str) -> Contents:
-    text: TextIO = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
+    try:
+        text: TextIO = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
+    except LookupError:
+        raise InputError(f"there is no encoding {encoding!r}; {_ENCODING_HINT}") from None
     start = text.read(1000)
     if "\0" in start.lstrip().partition("\n")[0]:
         raise InputError(f"this is not {encoding} text, nor a format that can be read; if it is text, {_ENCODING_HINT}")

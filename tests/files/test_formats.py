@@ -102,23 +102,13 @@ def test_another_encoding_is_read_when_named_and_never_garbled(read, encoding):
         read(content)
 
 
-@pytest.mark.parametrize("encoding", ["cp1256", "utf-16", "utf-16-le"])
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
-def test_utf8_stays_utf8_whatever_encoding_the_other_files_have(read, encoding, mark):
-    reading = read(mark + delimited(), encoding)
-    assert reading.records == RECORDS
-    assert f"not as {encoding}" in reading.notes[0]
-    plain = read("id,name\n1,Ali\n", encoding)
-    assert (plain.records, plain.notes) == ([Record("1", {"name": "Ali"})], [])
-
-
-def test_an_encoding_of_ascii_bytes_is_not_taken_for_utf8(read):
-    assert read("id,name\n1,山田\n".encode("iso-2022-jp"), "iso-2022-jp").records == [Record("1", {"name": "山田"})]
-
-
-def test_broken_utf8_with_its_mark_is_refused_under_any_encoding(read):
-    with pytest.raises(InputError, match="not UTF-8"):
-        read(b"\xef\xbb\xbfid,name\n1,\xff\n", "cp1256")
+def test_each_file_can_have_its_own_encoding(tmp_path):
+    paths = [tmp_path / name for name in ("old, 1.csv", "new.csv", "wide.csv")]
+    for path, encoding in zip(paths, ("cp1256", "utf-8", "utf-16"), strict=True):
+        path.write_text("id,name\n1,أحمد\n", encoding)
+    reading = read_records(paths, Settings(), encoding=f"{paths[0]}=cp1256,wide.csv=utf-16")
+    assert ([record.attributes for record in reading], reading.notes) == ([{"name": "أحمد"}] * 3, [])
+    assert "took all files for cp1256" in read_records(paths[:2], Settings(), encoding="cp1256").notes[-1]
 
 
 def test_typed_cells_read_as_they_were_typed(read):
