@@ -6,8 +6,8 @@ Errors name the record, the field and the remedy, and never quote an attribute's
 
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
@@ -81,9 +81,27 @@ def to_record(
     return Record(key, attributes, version, alias)
 
 
+class Rows(Struct, frozen=True):
+    """Records that are kept as columns, and made only as they are iterated. Most then never leave the cache."""
+
+    keys: list[str]
+    columns: dict[str, Sequence[str]]
+
+    def __iter__(self) -> Iterator[Record]:
+        return chain.from_iterable(self._made(slice(at, at + _CHUNK)) for at in range(0, len(self.keys), _CHUNK))
+
+    def _made(self, chunk: slice) -> Iterator[Record]:
+        rows: list[dict[str, Any]] = [{} for _ in self.keys[chunk]]
+        for name, column in self.columns.items():
+            for row, cell in zip(rows, column[chunk], strict=True):
+                if cell:
+                    row[name] = cell
+        return map(Record, self.keys[chunk], rows)
+
+
 def to_records_at_once(
     columns: Mapping[str, Sequence[str]], input: Input, fallback_ids: Sequence[str] | None, fallback_source: str | None
-) -> list[Record] | None:
+) -> Rows | None:
     """What `to_record` gives for each row of these columns of encodable text, found column by column.
 
     None if some row needs a closer look; `to_record` then says which and why.
@@ -98,23 +116,9 @@ def to_records_at_once(
     if not all(sources) if sources else input.source and not source:
         return None
     keys = list(map(make_key, sources or repeat(source), ids))
-    if max(map(len, keys)) > MAX_KEY_BYTES // 4:
+    if max(map(len, keys)) > MAX_KEY_BYTES // 4 or sum(max(map(len, cells)) for cells in kept.values()) > _SHORT:
         return None
-    records: list[Record] = []
-    for start in range(0, len(keys), _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        rows: list[dict[str, Any]] = [{} for _ in keys[chunk]]
-        longest = 0
-        for name, column in kept.items():
-            cells = column[chunk]
-            longest += max(map(len, cells))
-            for row, cell in zip(rows, cells, strict=True):
-                if cell:
-                    row[name] = cell
-        if longest > _SHORT:
-            return None
-        records += map(Record, keys[chunk], rows)
-    return records
+    return Rows(keys, kept)
 
 
 class _Layout(Struct, frozen=True):

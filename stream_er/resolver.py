@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
@@ -13,8 +13,8 @@ from stream_er.batch import Batch
 from stream_er.collector import collector_paused
 from stream_er.engine import Engine
 from stream_er.entities.graph import entity_id
-from stream_er.entities.regroup import Scope
 from stream_er.events import Event
+from stream_er.first_load import Progress, load
 from stream_er.intake import to_record
 from stream_er.queries.collection import Collection
 from stream_er.queries.operations import Command, Export, Query
@@ -25,9 +25,6 @@ from stream_er.store.facts import read_facts
 from stream_er.store.remembered import matching_settings, refuse_changes, with_remembered
 
 T = TypeVar("T")
-Progress = Callable[[str, int, int], None]
-"""Told the step in hand, and how many of its records are done out of how many."""
-_MOST_AT_ONCE = 1_000_000
 _REPAIRED_AT_ONCE = 50_000
 
 
@@ -65,7 +62,7 @@ class Resolver(Collection):
 
         Each time the collection has doubled, this also trains a model and returns its corrections.
         """
-        return self._apply(Batch(self._as_records(records)))
+        return self._apply(Batch(list(self._as_records(records))))
 
     def delete(self, *keys: str) -> list[Event]:
         return self._apply(Batch([Deletion(key) for key in keys]))
@@ -97,17 +94,19 @@ class Resolver(Collection):
     ) -> list[str]:
         """Add records, settle, and return the entity of each. An empty collection gets there in one pass."""
         with collector_paused():
-            batch = Batch(records := self._as_records(records), decisions)
-            keys = [record.key for record in records]
-            del records  # so that they are freed once stored, unless the caller keeps them
             with self._store.transaction(write=False):
                 is_empty = not read_facts(self._store).next_record
-            if not is_empty:
+            if is_empty:
+                with self._store.transaction():
+                    keys, entities = load(self.engine, self._as_records(records), decisions, progress)
+                if not self._repair() and len(entities) == len(keys):  # no key came twice
+                    return list(map(entity_id, entities.tolist()))
+            else:
+                listed = list(self._as_records(records))
+                keys = [record.key for record in listed]
                 progress("matching", 0, len(keys))
-                self._run(batch)
+                self._run(Batch(listed, decisions))
                 self.settle()
-            elif len(entities := self._load(batch, progress)) == len(keys):  # no key came twice
-                return list(map(entity_id, entities))
             with self._store.transaction(write=False):
                 stored = self.engine.records.find(set(keys))
                 numbers = np.array([stored[key].number for key in keys], np.int64)
@@ -119,30 +118,6 @@ class Resolver(Collection):
             numbers = self.engine.records.numbers_from(0, len(self.engine.records))
             entities = map(entity_id, self.engine.graph.nodes(numbers).entities.tolist())
             return dict(zip(self.engine.records.keys(numbers), entities, strict=True))
-
-    def _load(self, batch: Batch, progress: Progress) -> list[int]:
-        """Returns each record's entity, if one part held them all."""
-        engine, total = self.engine, len(batch.changes)
-        with self._store.transaction():
-            progress("storing", 0, total)
-            engine.intake(batch)
-            batch.changes = ()
-            progress("training", 0, total)
-            engine.rollout.propose(engine.train())
-            engine.rollout.adopt_at_once()
-            for start in range(0, len(batch.scope.new), _MOST_AT_ONCE):
-                progress("matching", start, total)
-                part, profiles = Batch(), batch.applied.profiles
-                part.scope = Scope(new=batch.scope.new[start : start + _MOST_AT_ONCE])
-                part.applied = batch.applied._replace(numbers=part.scope.new, profiles=profiles[:_MOST_AT_ONCE])
-                del profiles[:_MOST_AT_ONCE]
-                engine.index(part)
-                part.applied.profiles.clear()  # their memory can serve the later stages
-                engine.match(part)
-                del part.entries, part.candidates
-                engine.group(part)
-        self._repair()
-        return part.outcome.after.tolist() if 0 < total <= _MOST_AT_ONCE and part.outcome else []
 
     def _apply(self, batch: Batch) -> list[Event]:
         with self._store.transaction():
@@ -162,7 +137,7 @@ class Resolver(Collection):
                     return events
                 events += self.engine.events(self.engine.run(batch), time.time())
 
-    def _as_records(self, given: Any) -> list[Record]:
+    def _as_records(self, given: Any) -> Iterator[Record]:
         rows: Iterable[Record | Mapping[str, Any]] = given
         if isinstance(given, Record | Mapping):
             rows = [given]
@@ -171,4 +146,4 @@ class Resolver(Collection):
         elif hasattr(given, "to_dict"):  # pandas
             rows = given.astype(object).where(given.notna(), None).to_dict("records")
         described = self.settings.input()
-        return [row if isinstance(row, Record) else to_record(row, described) for row in rows]
+        return (row if isinstance(row, Record) else to_record(row, described) for row in rows)

@@ -161,7 +161,7 @@ def test_columns_give_what_rows_give(names, rows, input, source):
     ids = [str(number) for number in range(len(rows))]
     columns = dict(zip(names, zip(*rows, strict=True), strict=False))
     at_once = to_records_at_once(columns, input, ids, source)
-    assert at_once is None or at_once == [
+    assert at_once is None or list(at_once) == [
         to_record(dict(zip(names, row, strict=False)), input, fallback_id=id, fallback_source=source)
         for id, row in zip(ids, rows, strict=True)
     ]

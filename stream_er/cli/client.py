@@ -66,8 +66,7 @@ def produce(
         raise InputError(f"a snapshot needs ids, and {reading.numbered[0]} has none; name their column with --id")
     if snapshot and reading.rejects:
         raise InputError("a snapshot would delete the records of the rejected rows; mend them first. Nothing was sent")
-    keys = [record.key for record in records]
-    answers = read_decisions(decisions, keys, encoding=encoding, warn=warn) if decisions else []
+    answers = read_decisions(decisions, reading.keys, encoding=encoding, warn=warn) if decisions else []
 
     async def send() -> None:
         async with Client(settings, format=format) as client:
@@ -80,7 +79,7 @@ def produce(
             deletions = f" and {counted(len(stale), 'deletion')}" if snapshot else ""
             say(f"Sent {counted(len(records), 'record')}{deletions} to {client.topics.records}")
             if decisions:
-                await send_decisions(client, answers, keys)
+                await send_decisions(client, answers, reading.keys)
 
     asyncio.run(send())
 

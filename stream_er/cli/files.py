@@ -44,7 +44,7 @@ def resolve(
         with progress_bar() as progress:
             progress("reading", 0, 0)
             reading = read_records(files, settings, encoding=encoding, lasting=settings.state is not None)
-            keys = [record.key for record in reading.records]
+            keys = reading.keys
             answers = read_decisions(decisions, keys, encoding=encoding, warn=warn) if decisions else []
         report_reading(reading)
         if not keys:
@@ -60,7 +60,7 @@ def resolve(
                 answers = with_keys(answers, held)
                 report_unknown(unknown_keys(answers, held))
             with progress_bar() as progress:
-                entities = resolver.resolve(reading.take_records(), answers, progress)
+                entities = resolver.resolve(reading, answers, lambda step, done, _: progress(step, done, len(keys)))
             status = resolver.status()
         kinds = ", ".join(f"{attribute.name} ({attribute.kind})" for attribute in status.attributes)
         write_csv(file, reading.columns(entities), bom=out is not None)

@@ -20,8 +20,9 @@ from stream_er.evaluation.replay_pairs import Candidates, survey, worst_mistakes
 from stream_er.evaluation.replay_results import Latency, Point, Replay, Speed
 from stream_er.evaluation.scores import by_key, score
 from stream_er.events import Add, Event, assignments
+from stream_er.first_load import Progress
 from stream_er.records import Change, Decision, Record
-from stream_er.resolver import Progress, Resolver
+from stream_er.resolver import Resolver
 from stream_er.settings import Settings
 from stream_er.store.facts import read_facts
 

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -27,8 +27,11 @@ _SOURCES_COMPARED = 1_000
 
 @dataclass
 class Reading:
-    records: list[Record] = field(default_factory=list)
+    """Iterating gives the records."""
+
+    keys: list[str] = field(default_factory=list)
     """In file order. A key that several rows share occurs once for each."""
+    parts: list[Iterable[Record]] = field(default_factory=list)
     rejects: dict[int, str] = field(default_factory=dict)
     """The rows that gave no record, by their place among all rows, with the reason."""
     notes: list[str] = field(default_factory=list)
@@ -38,10 +41,13 @@ class Reading:
     numbered: list[str] = field(default_factory=list)
     """The files that have no ids."""
 
-    def take_records(self) -> list[Record]:
-        """Hands them over, so that their memory can serve again."""
-        records, self.records = self.records, []
-        return records
+    def __iter__(self) -> Iterator[Record]:
+        return chain.from_iterable(self.parts)
+
+    @property
+    @collector_paused()
+    def records(self) -> list[Record]:
+        return list(self)
 
     def columns(self, entities: Sequence[str]) -> dict[str, list[str]]:
         """Every row as text, with its record's entity; a rejected row has none."""
@@ -93,6 +99,8 @@ def read_records(
                 shown = name if len(files) > 1 or (lasting and not has_id) else None
                 _add(reading, _respelled(contents, spellings), input, settings.kinds, path, has_id, shown)
         _note_repeats(reading)
+    if encoding and "=" not in encoding and len(files) > 1:
+        reading.notes.append(f"took all files for {encoding}; if only one is, write --encoding {files[0]}={encoding}")
     reading.notes += _absent(named, list(spellings.values()))
     return reading
 
@@ -125,10 +133,12 @@ def _add(
         plain[column], notes = in_plain_form(column, columns[column], kinds.get(find_name(kinds, column) or ""))
         reading.notes += [f"{title(path)}: {note}" for note in notes]
 
-    before = len(reading.records) + len(reading.rejects)
-    records = to_records_at_once(plain, input, ids, source) if contents.all_text else None
-    if records is None:
-        records = []
+    before = len(reading.keys) + len(reading.rejects)
+    if rows := contents.all_text and to_records_at_once(plain, input, ids, source):
+        reading.keys += rows.keys
+        reading.parts.append(rows)
+    else:
+        records: list[Record] = []
         for at, row in enumerate(zip(*plain.values(), strict=True)):
             try:
                 fields = dict(zip(columns, row, strict=True))
@@ -137,7 +147,8 @@ def _add(
                 reading.rejects[before + at] = f"{title(path)}, row {at + 1:,}: {error}"
                 if not records and at + 1 == len(contents):
                     raise InputError(f"no row can be used: {error}. The columns are {_some(list(columns))}") from None
-    reading.records += records
+        reading.keys += [record.key for record in records]
+        reading.parts.append(records)
     reading.files.append(Contents(_with_keys(columns, ids, source_column, source, input), contents.all_text))
 
 
@@ -182,7 +193,7 @@ def _digest(path: Path, raw: bytes) -> str:
 
 
 def _note_repeats(reading: Reading) -> None:
-    keys = [record.key for record in reading.records]
+    keys = reading.keys
     if len(set(keys)) < len(keys):
         repeated = [key for key, count in Counter(keys).items() if count > 1]
         reading.notes.append(
