@@ -5,32 +5,24 @@ joins two groups only if the groups as wholes bear it out. That stops chains, an
 record that the members together vouch for.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_er.arrays import pack
 from stream_er.compiled import Array, inlined, kernel, mix
+from stream_er.entities.groups import join, join_pairs, root, roots, singles
+from stream_er.entities.jury import JURY, cells, is_borne_out, matches_all
 from stream_er.matching.findings import Scratch, scratch
-from stream_er.matching.lexicon import UNSEEN, WHOLE_RECORD
-from stream_er.matching.score import Scorer, weigh
+from stream_er.matching.score import Scorer
 from stream_er.matching.table import Table
+from stream_er.threads import in_threads, thread_count
 
 WEAK_MARGIN = 3.0
 """Pairs this far below the threshold, in log-odds, are still kept as links."""
 OPEN, FEW_DUPLICATES, NO_DUPLICATES = range(3)
 """What is known of a record's source. With few duplicates, only exact copies from it share an entity."""
-_WITNESSES = 3
-"""The most times that a repeated conflict counts."""
-_UNSEEN_CELLS = 61
-_JURY = 6
-"""How many members speak for a group."""
-
-_GROUP = np.dtype([
-    ("parent", "i4"), ("next", "i4"), ("last", "i4"), ("size", "i4"),
-    ("ban", "i4"), ("ban_end", "i4"), ("source_rule", "u1"), ("constrained", "?"), ("large", "?"), ("settled", "?"),
-], align=True)  # fmt: skip
+_LINKS_PER_THREAD = 1000
 
 
 class Links(NamedTuple):
@@ -70,10 +62,8 @@ def cluster(
     With `trusting`, the links that reach the threshold need no bearing out, and no others count.
     """
     size = len(table.rows)
-    groups = np.zeros(size, _GROUP)
-    groups["parent"] = groups["last"] = np.arange(size)
-    groups["next"] = -1
-    groups["size"], groups["source_rule"], groups["constrained"] = 1, source_rules, source_rules != OPEN
+    groups = singles(size)
+    groups["source_rule"], groups["constrained"] = source_rules, source_rules != OPEN
 
     banned = np.flatnonzero(links.score == -np.inf)
     foes = np.concatenate([links.b[banned], links.a[banned]])
@@ -86,59 +76,44 @@ def cluster(
         groups["large"], groups["settled"] = held > 0, held < 0
         members = np.flatnonzero(held > 0)
         members = members[held[members].argsort(kind="stable")]
-        _join_runs(groups, members, held[members].astype(np.int64))
+        together = held[members[:-1]] == held[members[1:]]
+        join_pairs(groups, members[:-1][together], members[1:][together])
 
     rank = table.rows["content"].astype(np.uint64) << np.uint64(32) | table.rows["key"]
     swap = rank[links.a] > rank[links.b]
     links = Links(np.where(swap, links.b, links.a), np.where(swap, links.a, links.b), links.score)
     order = np.lexsort((rank[links.b], rank[links.a], -links.score))
-    grouping = Grouping(np.empty(size, np.int64), np.zeros(len(order), bool), np.zeros(len(order), bool))
-    best = np.empty(len(scorer.weights) + _UNSEEN_CELLS, np.float32)
+    joining, deferred = np.zeros((2, len(order)), bool)
     juries = groups.copy() if (links.score == np.inf).any() else groups
     strong = np.sort(pack(np.minimum(*links[:2]), np.maximum(*links[:2]))[links.score >= threshold]).view(np.int64)
-    refusals = np.zeros((2 << len(order).bit_length(), 3), np.int32)
-    _agglomerate(
-        table,
-        scorer,
-        links,
-        strong,
-        order,
-        threshold,
-        trusting,
-        groups,
-        juries,
-        refusals,
-        foes,
-        scratch(),
-        best,
-        grouping,
-    )
-    return grouping
+    parts = _divide(groups, links, order)
+
+    def agglomerate(number: int) -> None:
+        refusals = np.zeros((2 << len(parts[number]).bit_length(), 3), np.int32)
+        _agglomerate(
+            table, scorer, links, strong, parts[number], threshold, trusting,
+            groups, juries, refusals, foes, scratch(), cells(scorer), joining, deferred,
+        )  # fmt: skip
+
+    in_threads(agglomerate, len(parts))
+    group = roots(groups)
+    return Grouping(group, joining | ((links.score >= threshold) & (group[links.a] == group[links.b])), deferred)
 
 
-@kernel
-def _join_runs(groups: Array, members: Array, entities: Array) -> None:
-    for at in range(1, len(members)):
-        if entities[at] == entities[at - 1]:
-            _join(groups, _root(groups, members[at - 1]), members[at])
-
-
-@kernel
-def _root(groups: Array, row: int) -> int:
-    while groups[row].parent != row:
-        row = groups[row].parent
-    return row
-
-
-@kernel
-def _join(groups: Array, a: int, b: int) -> None:
-    if groups[a].size < groups[b].size:
-        a, b = b, a
-    kept, joining = groups[a], groups[b]
-    joining.parent, groups[kept.last].next, kept.last = a, b, joining.last
-    kept.size += joining.size
-    kept.constrained, kept.large = kept.constrained or joining.constrained, kept.large or joining.large
-    kept.settled = kept.settled or joining.settled
+def _divide(groups: Array, links: Links, order: Array) -> list[Array]:
+    """The links in parts that have no row in common, one for each thread."""
+    threads = thread_count(len(order), _LINKS_PER_THREAD + len(groups))  # with few links to a row, no jury sits
+    if threads == 1:
+        return [order]
+    components = groups.copy()
+    join_pairs(components, links.a, links.b)
+    component = roots(components)[links.a[order]]
+    # Laid end to end from the largest down, each component goes to the thread in whose stretch its middle lies.
+    sizes = np.bincount(component)
+    ranked, middles = np.argsort(-sizes), np.empty_like(sizes)
+    middles[ranked] = sizes[ranked].cumsum() - (sizes[ranked] + 1) // 2
+    part = middles[component] * threads // len(order)
+    return [order[part == number] for number in range(threads)]
 
 
 @kernel
@@ -156,47 +131,43 @@ def _agglomerate(
     foes: Array,
     space: Scratch,
     best: Array,
-    grouping: Grouping,
+    joining: Array,
+    deferred: Array,
 ) -> None:
     """`juries` are the groups as the model alone has joined them; they are `groups` itself if nothing is decided.
 
     Only they bear a link out, or else a decision would take its two records and leave their entities behind.
     """
     for link in order:
-        score, a, b = links.score[link], _root(groups, links.a[link]), _root(groups, links.b[link])
-        x, y = _root(juries, links.a[link]), _root(juries, links.b[link])
-        size = juries[x].size + juries[y].size
+        score, a, b = links.score[link], root(groups, links.a[link]), root(groups, links.b[link])
+        x, y = root(juries, links.a[link]), root(juries, links.b[link])
+        size = min(juries[x].size, JURY) + min(juries[y].size, JURY)
         if x == y or score == -np.inf or (score < threshold and (trusting or size == 2)):
             continue
         if score < np.inf:
             refusal = refusals[_refusal(refusals, min(x, y), max(x, y))]
-            if refusal[2] == size:  # neither has grown since
+            if refusal[2] == size:  # the same members would speak again
                 continue
             holds = a == b or _is_allowed(table, groups, foes, a, b)
-            if holds and not (trusting or size == 2 or _matches_all(strong, juries, x, y)):
-                holds = _is_borne_out(table, scorer, threshold, juries, x, y, score, space, best)
+            if holds and not (trusting or size == 2 or matches_all(strong, juries, x, y)):
+                holds = is_borne_out(table, scorer, threshold, juries, x, y, score, space, best)
             if not holds:
                 refusal[0], refusal[1], refusal[2] = min(x, y), max(x, y), size
                 continue
         if a != b:
             ours, theirs = groups[a], groups[b]
             if (ours.large and (theirs.large or theirs.settled)) or (theirs.large and ours.settled):
-                grouping.deferred[link] = True
+                deferred[link] = True
                 continue
-            _join(groups, a, b)
-            grouping.matched[link] = True
-        if score < np.inf and _root(juries, x) != _root(juries, y):
-            _join(juries, x, y)
-    for row in range(len(groups)):
-        grouping.group[row] = _root(groups, row)
-    for link in order:
-        if links.score[link] >= threshold and grouping.group[links.a[link]] == grouping.group[links.b[link]]:
-            grouping.matched[link] = True
+            join(groups, a, b)
+            joining[link] = True
+        if score < np.inf and root(juries, x) != root(juries, y):
+            join(juries, x, y)
 
 
 @inlined
 def _refusal(refusals: Array, x: int, y: int) -> int:
-    """The line of a hash table that says at what joint size two groups were last refused, or else an empty one."""
+    """The line of a hash table that says how many spoke when two groups were last refused, or else an empty one."""
     at = mix(x, y) & (len(refusals) - 1)
     while refusals[at, 2] and (refusals[at, 0] != x or refusals[at, 1] != y):
         at = (at + 1) & (len(refusals) - 1)
@@ -211,7 +182,7 @@ def _is_allowed(table: Table, groups: Array, foes: Array, a: int, b: int) -> boo
     ours = a
     while ours >= 0:
         for foe in foes[groups[ours].ban : groups[ours].ban_end]:
-            if _root(groups, foe) == b:
+            if root(groups, foe) == b:
                 return False
         theirs = b if groups[ours].source_rule != OPEN else -1
         while theirs >= 0:
@@ -221,57 +192,3 @@ def _is_allowed(table: Table, groups: Array, foes: Array, a: int, b: int) -> boo
             theirs = groups[theirs].next
         ours = groups[ours].next
     return True
-
-
-@kernel
-def _matches_all(strong: Array, groups: Array, a: int, b: int) -> bool:
-    """One of the groups is a single record, with a match to each member who speaks for the other."""
-    single, member = (a, b) if groups[a].size == 1 else (b, a)
-    if groups[single].size > 1:
-        return False
-    for _ in range(min(groups[member].size, _JURY)):
-        pair = min(single, member) << 32 | max(single, member)
-        place = np.searchsorted(strong, pair)
-        if place == len(strong) or strong[place] != pair:
-            return False
-        member = groups[member].next
-    return True
-
-
-@kernel
-def _is_borne_out(
-    table: Table,
-    scorer: Scorer,
-    threshold: float,
-    groups: Array,
-    a: int,
-    b: int,
-    score: float,
-    space: Scratch,
-    best: Array,
-) -> bool:
-    for slot in range(len(best)):
-        best[slot] = -np.inf
-    belief, pairs, vetoes, ours = 0.0, 0, 0.0, a
-    for _ in range(min(groups[a].size, _JURY)):
-        theirs = b
-        for _ in range(min(groups[b].size, _JURY)):
-            pair_score, count = weigh(table, scorer, ours, theirs, space)
-            for finding in space.findings[:count]:
-                cell = np.int64(finding.slot)
-                if cell == UNSEEN:  # attributes that the model has not seen share a slot
-                    cell = len(scorer.weights) + table.values[finding.a].attribute % _UNSEEN_CELLS
-                best[cell] = max(best[cell], finding.weight)
-                vetoes += finding.cde * scorer.lexicon.slots[finding.slot].decisive
-            belief, pairs = belief + 1 / (1 + math.exp(threshold - pair_score)), pairs + 1
-            theirs = groups[theirs].next
-        ours = groups[ours].next
-    # A conflict that several records on each side repeat is no slip, so it counts once for each of them.
-    pooled, witnesses = float(best[WHOLE_RECORD]), min(groups[a].size, groups[b].size, _WITNESSES)
-    for weight in best[UNSEEN:]:
-        pooled += 0 if weight == -np.inf else weight if weight > 0 else witnesses * weight
-    if 2 * vetoes >= pairs:
-        return False
-    if score < threshold:
-        return pooled >= threshold + 2
-    return pooled >= threshold and belief >= 0.2 * pairs

@@ -19,10 +19,12 @@ from stream_er.matching.findings import (
     scratch,
 )
 from stream_er.matching.lexicon import Lexicon
-from stream_er.matching.table import Table
+from stream_er.matching.table import WORD, Table
+from stream_er.threads import in_threads, thread_count
 
 VETO = -100.0
 """What a clear CDE in a decisive attribute adds: more than any agreement makes up for."""
+_PAIRS_PER_THREAD, _MOST_COPIED = 1000, 64 << 20
 
 
 class Scorer(NamedTuple):
@@ -47,7 +49,15 @@ def log_odds(probability: float) -> float:
 
 def score_pairs(table: Table, scorer: Scorer, a: Array, b: Array) -> Array:
     scores = np.empty(len(a), np.float32)
-    _score_each(table, scorer, a, b, scratch(), scores)
+    # A comparison writes on the words, so each further thread needs a copy, which has to pay.
+    threads = thread_count(len(a), _PAIRS_PER_THREAD + 3 * len(table.rows)) if table.words.nbytes < _MOST_COPIED else 1
+
+    def score_part(number: int) -> None:
+        part = slice(len(a) * number // threads, len(a) * (number + 1) // threads)
+        own = table._replace(words=table.words.view(np.uint8).copy().view(WORD)) if number else table
+        _score_each(own, scorer, a[part], b[part], scratch(), scores[part])
+
+    in_threads(score_part, threads)
     return scores
 
 
