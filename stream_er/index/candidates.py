@@ -1,8 +1,10 @@
 """One model's index: DySimII over the stem keys, and the blocks of its learned keys."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from stream_er.arrays import among, distinct, pack, unpack
+from stream_er.arrays import NOTHING, among, distinct, pack, unpack
 from stream_er.blocking.keys import key_entries
 from stream_er.compiled import Array
 from stream_er.index.dysimii import DySimII, Recipe
@@ -14,16 +16,39 @@ from stream_er.store.postings import Postings
 
 BLOCK_LIMIT = 32
 """A record meets this many of a block's records: those that came just before it."""
+CROWD = 1024
+_MET_IN_CROWD = 2
+"""What a record meets in each of its blocks, once one of them holds a `CROWD` before it.
+
+That is enough to chain true copies together. Among so many namesakes, a few more would seldom be the right ones.
+"""
 
 
-def block_limit(model: Model) -> int:
+def block_limit(model: Model, records: int) -> int:
     """A small collection can afford more. Its learned keys are broader, and would make results depend on the order.
 
     The prior's keys are broader still, and may have to serve through a flood of records.
     """
     if PRIOR_KEYS[0] in model.keys or not model.records:
         return BLOCK_LIMIT
-    return min(max(400_000 // model.records, BLOCK_LIMIT), 4 * BLOCK_LIMIT)
+    return min(max(400_000 // max(model.records, records), BLOCK_LIMIT), 4 * BLOCK_LIMIT)
+
+
+def _has_learned_keys(model: Model) -> bool:
+    return model.method == "default" and bool(model.keys) and PRIOR_KEYS[0] not in model.keys
+
+
+class _Probes(NamedTuple):
+    """What some of a view's records look up."""
+
+    entries: Array
+    positions: Array
+    """Of selective values, with the numbers of their `owners`."""
+    owners: Array
+
+    def only(self, numbers: Array, *, inverted: bool = False) -> "_Probes":
+        entries, values = (among(owners, numbers) != inverted for owners in (unpack(self.entries)[1], self.owners))
+        return _Probes(self.entries[entries], self.positions[values], self.owners[values])
 
 
 class Index:
@@ -32,7 +57,7 @@ class Index:
         self.values = DySimII(store, values_name or name, recipe or Recipe())
         self.borrows_values = False
         """Another model's index keeps the same DySimII up to date, so this one leaves it alone."""
-        self._blocks = Postings(store, name + b"blocks")
+        self._blocks, self._records = Postings(store, name + b"blocks"), store["records"]
 
     def insert(self, view: View) -> Array:
         """Returns the view's `block_entries`, which `candidates` needs next."""
@@ -61,20 +86,30 @@ class Index:
 
         A row whose `below` is not its own number also meets the records that follow it, as those would have met it.
         """
-        limit, positions = block_limit(view.model), selective_values(view)
-        owners = view.numbers[value_rows(view.table)]
+        limit, positions = block_limit(view.model, len(self._records)), selective_values(view)
+        owners, old = view.numbers[value_rows(view.table)], view.numbers[below != view.numbers]
+        probes = _Probes(entries, positions, owners[positions])
 
-        def meet(entries: Array, positions: Array, above: bool) -> list[Array]:
-            probe, mates = (self._blocks.after if above else self._blocks.before)(entries, limit)
+        def meet(probes: _Probes, limit: int, above: bool) -> list[Array]:
+            probe, mates = (self._blocks.after if above else self._blocks.before)(probes.entries, limit)
             hits = self.values.neighbours(
-                view, positions, owners[positions], BLOCK_LIMIT, inserted=inserted, above=above
+                view, probes.positions, probes.owners, min(limit, BLOCK_LIMIT), inserted=inserted, above=above
             )
-            return [pack(entries[probe], mates), pack(owners[hits.asked], hits.found)]
+            return [pack(probes.entries[probe], mates), pack(owners[hits.asked], hits.found)]
 
-        pairs = meet(entries, positions, False)
-        if len(old := view.numbers[below != view.numbers]):
-            pairs += meet(entries[among(unpack(entries)[1], old)], positions[among(owners[positions], old)], True)
+        limited, pairs = {limit: probes}, []
+        if len(crowded := self._crowded(view, probes)):
+            limited = {limit: probes.only(crowded, inverted=True), _MET_IN_CROWD: probes.only(crowded)}
+        for most, some in limited.items():
+            pairs += meet(some, most, False) + (meet(some.only(old), most, True) if len(old) else [])
         return unpack(distinct(np.concatenate(pairs)))
+
+    def _crowded(self, view: View, probes: _Probes) -> Array:
+        if not _has_learned_keys(view.model):  # then large blocks are nothing unusual
+            return NOTHING
+        by_key = unpack(self._blocks.deeper_than(probes.entries, CROWD))[1]
+        by_value = self.values.late_holders(view.table.values["id"][probes.positions], probes.owners, CROWD)
+        return distinct(np.concatenate([by_key, by_value]))
 
 
 def selective_values(view: View) -> Array:

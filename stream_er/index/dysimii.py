@@ -92,6 +92,10 @@ class DySimII:
         """Marks the records that hold a value."""
         return self._ri.holds(pack(np.full(len(numbers), id), numbers))
 
+    def late_holders(self, ids: Array, numbers: Array, count: int) -> Array:
+        """Those of the records whose value `count` or more held before them."""
+        return unpack(self._ri.deeper_than(pack(ids, numbers), count))[1]
+
     def similar(self, view: View, positions: Array, *, inserted: bool = True) -> Hits:
         """For some of a view's values, the similar values in order; `asked` counts along `positions`."""
         ids = value_ids(view.table)

@@ -65,6 +65,15 @@ def test_removed_entries_do_not_use_the_limit_up(tmp_path):
         assert sorted(postings.after(pack(np.array([7]), 99), 3)[1]) == [140, 141, 142]
 
 
+def test_depth_counts_earlier_entries_in_all_runs_but_no_removed_ones(tmp_path):
+    with closing(Store(tmp_path, durable=False)) as store, store.transaction():
+        postings = Postings(store, b"a")
+        for key, payloads in ((7, np.arange(1, 5000)), (8, np.arange(1, 900)), (7, np.arange(1, 101)), (8, [7000])):
+            postings.toggle(pack(np.full(len(payloads), key), np.array(payloads)))
+        asked = pack(np.array([7, 7, 8, 8, 9]), np.array([1000, 1001, 7000, 7001, 7001]))
+        assert postings.deeper_than(asked, 900).tolist() == asked[[1, 3]].tolist()
+
+
 def test_large_runs_are_read_rightly_across_commits_aborts_and_a_new_map(tmp_path, monkeypatch):
     random, key, plain = np.random.default_rng(0), np.array([7]), set()
     with closing(Store(tmp_path, durable=False)) as store:
