@@ -1,8 +1,9 @@
 """Apply a batch of input messages, each exactly once, or put it in `rejects` with the reason."""
 
+import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import lmdb
 import msgspec
@@ -20,12 +21,14 @@ from stream_er.streaming.checkpoint import Offsets
 from stream_er.streaming.commit import Committer
 from stream_er.streaming.decoding import Decoder, decode_decision
 from stream_er.streaming.health import Vitals
+from stream_er.streaming.inbox import Fetched
 from stream_er.streaming.logs import without_values
 from stream_er.streaming.messages import Reject, reject
 from stream_er.streaming.topics import Topics
 
 Item = Change | Decision | Reject
 _NOT_THE_MESSAGE = (StateError, lmdb.Error, MemoryError, OSError)
+_DECODED_AT_ONCE, _PAUSE_SECONDS = 100, 0.001
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +41,28 @@ class Applier:
             topic: decode_decision if topic == topics.decisions else Decoder(settings, topic) for topic in topics.inputs
         }
 
-    async def apply(self, messages: list[ConsumerRecord], offsets: Offsets) -> None:
-        """`offsets` are those that follow these messages."""
+    async def apply(self, taken: list[Fetched]) -> None:
         # Decisions get a commit of their own, so that each event can name its cause.
         for decisions in (False, True):
-            reached = {each: offset for each, offset in offsets.items() if (each.topic == self._decisions) == decisions}
-            if reached:
-                part = [message for message in messages if (message.topic == self._decisions) == decisions]
-                await self._commit(part, [self._decode(message) for message in part], reached)
-        if messages:
-            metrics.LATENCY.observe(max(0, time.time() - messages[0].timestamp / 1000))
+            messages, items, offsets = [], [], {}
+            for fetched in taken:
+                if (fetched.partition.topic == self._decisions) == decisions:
+                    messages += fetched.messages
+                    items += fetched.decoded
+                    items += map(self._decode, fetched.messages[len(fetched.decoded) :])
+                    offsets[fetched.partition] = fetched.end
+            if offsets:
+                await self._commit(messages, items, offsets)
+        if first := next((fetched.messages[0] for fetched in taken if fetched.messages), None):
+            metrics.LATENCY.observe(max(0, time.time() - first.timestamp / 1000))
+
+    async def decode_ahead(self, waiting: Iterable[Fetched]) -> None:
+        """Until cancelled. It fills the time that a commit waits for the broker, in steps too short to delay it."""
+        while True:
+            if fetched := next((each for each in waiting if len(each.decoded) < len(each.messages)), None):
+                done = len(fetched.decoded)
+                fetched.decoded += map(self._decode, fetched.messages[done : done + _DECODED_AT_ONCE])
+            await asyncio.sleep(0 if fetched else _PAUSE_SECONDS)
 
     def _decode(self, message: ConsumerRecord) -> Item:
         try:

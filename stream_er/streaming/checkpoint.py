@@ -3,6 +3,7 @@
 import secrets
 from typing import Any, Self
 
+import cramjam
 import msgspec
 from aiokafka import TopicPartition
 from msgspec import Struct
@@ -62,7 +63,9 @@ class Checkpoint(Struct, frozen=True):
 
 def save(store: Store, checkpoint: Checkpoint, outbox: Outbox) -> None:
     """Replaces those of the commit before, which must have been published."""
-    store["outbox"].put_many([_CHECKPOINT, _OUTBOX], [checkpoint.encode(), msgspec.msgpack.encode(outbox)])
+    # Uncompressed, it would be most of what a commit flushes to disk.
+    packed = memoryview(cramjam.lz4.compress_block(msgspec.msgpack.encode(outbox)))
+    store["outbox"].put_many([_CHECKPOINT, _OUTBOX], [checkpoint.encode(), packed])
 
 
 def saved_checkpoint(store: Store) -> Checkpoint | None:
@@ -71,4 +74,5 @@ def saved_checkpoint(store: Store) -> Checkpoint | None:
 
 
 def saved_outbox(store: Store) -> Outbox:
-    return msgspec.msgpack.decode(store["outbox"].get(_OUTBOX) or b"\x80", type=Outbox)
+    packed = store["outbox"].get(_OUTBOX)
+    return msgspec.msgpack.decode(cramjam.lz4.decompress_block(packed), type=Outbox) if packed else {}

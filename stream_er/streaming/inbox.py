@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Iterator
+from typing import Any
 
 from aiokafka import ConsumerRecord, TopicPartition
 from msgspec import Struct
@@ -19,6 +21,8 @@ class Fetched(Struct):
     start: int
     end: int
     messages: list[ConsumerRecord]
+    decoded: list[Any] = []
+    """What the first of the messages say, if there was time to read them while they waited."""
 
     def size(self) -> int:
         return sum([message.serialized_value_size + message.serialized_key_size for message in self.messages])
@@ -36,6 +40,9 @@ class Inbox:
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
+    def __iter__(self) -> Iterator[Fetched]:
+        return (fetched for fetched, _ in self._waiting)
+
     async def put(self, fetched: Fetched) -> None:
         while self._full():
             self._room.clear()
@@ -50,14 +57,13 @@ class Inbox:
             self._waiting.append((fetched, fetched.size()))
             self._arrived.set()
 
-    def take(self) -> tuple[list[ConsumerRecord], Offsets]:
-        """Whatever has arrived, and the offsets that follow it."""
-        taken = [fetched for fetched, _ in self._waiting]
+    def take(self) -> list[Fetched]:
+        """Whatever has arrived."""
+        taken = list(self)
         self._waiting.clear()
         self._arrived.clear()
         self._room.set()
-        messages = [message for fetched in taken for message in fetched.messages]
-        return messages, {fetched.partition: fetched.end for fetched in taken}
+        return taken
 
     async def wait(self, seconds: float) -> None:
         """Until something arrives, or the time is up."""
@@ -67,5 +73,5 @@ class Inbox:
         timer.cancel()
 
     def _full(self) -> bool:
-        count = sum(len(fetched.messages) for fetched, _ in self._waiting)
+        count = sum(len(fetched.messages) for fetched in self)
         return count >= self.limit or sum(size for _, size in self._waiting) >= _BATCH_BYTES

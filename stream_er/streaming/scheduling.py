@@ -1,6 +1,8 @@
 """What a worker does next: input comes first, and repairs after a new model fill the gaps."""
 
+import asyncio
 import time
+from contextlib import ExitStack
 
 from stream_er.batch import Batch
 from stream_er.engine import Engine
@@ -21,7 +23,8 @@ class Scheduler:
     def __init__(self, inbox: Inbox, applier: Applier, committer: Committer) -> None:
         self._inbox, self._applier, self._committer = inbox, applier, committer
         self._applied_at = time.monotonic()
-        self._batch_size = 0
+        self._batch_size = self._regrouped = 0
+        self._piece: Batch | None = None
         self._owed = 0.0  # seconds that repairs may take before more input is applied
         self._repairing, self._indexing = True, False
 
@@ -40,24 +43,35 @@ class Scheduler:
                     await self._inbox.wait(_POLL_SECONDS)
 
     async def _apply(self) -> None:
-        started = time.monotonic()
-        messages, offsets = self._inbox.take()
-        await self._applier.apply(messages, offsets)
-        self._applied_at, self._batch_size = time.monotonic(), len(messages)
-        share = _INDEX_SHARE if self._indexing and len(messages) >= _BACKLOG else _REPAIR_SHARE
+        started, taken = time.monotonic(), self._inbox.take()
+        self._batch_size = sum(len(fetched.messages) for fetched in taken)
+        is_behind = self._batch_size >= _BACKLOG
+        with ExitStack() as meanwhile:
+            if is_behind:
+                meanwhile.callback(asyncio.create_task(self._applier.decode_ahead(self._inbox)).cancel)
+            await self._applier.apply(taken)
+        self._applied_at = time.monotonic()
+        share = _INDEX_SHARE if self._indexing and is_behind else _REPAIR_SHARE
         self._owed += (self._applied_at - started) * share / (1 - share)
 
     async def _repair(self) -> None:
         started = time.monotonic()
         await self._committer.write(self._next_piece)
+        piece, self._piece = self._piece, None
+        self._regrouped = len(piece.outcome.numbers) if piece and piece.outcome else 0
         # Only the time that input spent waiting counts against the share.
         self._owed = self._owed - (time.monotonic() - started) if self._repairing and self._inbox else 0.0
 
     def _next_piece(self, engine: Engine) -> Batch | None:
-        quiet = self.idle_seconds > _QUIET_SECONDS
-        piece = engine.repair(_LONG_PIECE if quiet else min(max(_SHORT_PIECE, self._batch_size), _LONG_PIECE))
+        size, records = min(max(_SHORT_PIECE, self._batch_size), _LONG_PIECE), len(engine.records)
+        if self.idle_seconds > _QUIET_SECONDS:
+            # Where links are so dense that a piece regroups most records, a longer one takes little longer.
+            size = min(max(_LONG_PIECE, records // 4 if 2 * self._regrouped > records else 0), BATCH_MESSAGES)
+        self._piece = engine.repair(size)
         facts = read_facts(engine.store)
-        self._repairing, self._indexing = piece is not None, facts.incoming is not None
+        if self._indexing and facts.incoming is None:
+            self._owed = 0.0  # the rest of the index's share is not for the revisits
+        self._repairing, self._indexing = self._piece is not None, facts.incoming is not None
         # A young model must not be left with a flood of records before a better one can take over.
-        self._inbox.limit = min(max(engine.models[facts.model].records // 4, _BACKLOG), BATCH_MESSAGES)
-        return piece
+        self._inbox.limit = min(max(records // 2, _BACKLOG), BATCH_MESSAGES)
+        return self._piece

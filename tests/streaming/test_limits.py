@@ -99,7 +99,7 @@ async def test_a_full_inbox_holds_the_consumer_back() -> None:
     fetching, sizes = asyncio.create_task(fetch()), []
     while not fetching.done() or inbox:
         await asyncio.sleep(0)
-        sizes.append(len(inbox.take()[0]))
+        sizes.append(sum(len(fetched.messages) for fetched in inbox.take()))
     assert (sum(sizes), max(sizes)) == (100, 9)
 
 
