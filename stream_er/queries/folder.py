@@ -8,7 +8,7 @@ from stream_er.events import Event
 from stream_er.queries.collection import Collection
 from stream_er.queries.operations import Command, Export, Query
 from stream_er.settings import Settings
-from stream_er.store.database import Store, is_divided
+from stream_er.store.database import DATA_FILE, Store, is_divided
 from stream_er.store.remembered import with_remembered
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ class Folder(Collection):
     def __init__(self, settings: Settings) -> None:
         if is_divided(settings.folder) or is_divided(settings.folder.parent):
             raise StateError(f"{settings.folder} holds only parts of a sharded collection; ask a worker with --http")
-        if not (settings.folder / "data.mdb").is_file():
+        if not (settings.folder / DATA_FILE).is_file():
             raise StateError(f"{settings.folder} holds no state; make some with `stream-er resolve FILE --state DIR`")
         self._store = Store(settings.folder, readonly=True)
         with self._store.transaction(write=False):

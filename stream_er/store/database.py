@@ -21,7 +21,7 @@ from stream_er.errors import StateError
 FORMAT = 1
 PRIMARY = ("facts", "records", "nodes", "redirects", "graves", "decisions", "models", "updates")
 DERIVED = ("outbox", "profiles", "runs", "similar")
-MEMBER = "group.member"
+DATA_FILE, MEMBER = "data.mdb", "group.member"
 OWN_PAGES = 1 << 15  # a larger value has pages of its own, at any page size
 _HEADROOM = 1 << 33  # address space, not disk; no transaction writes this much
 
@@ -69,7 +69,7 @@ class Store:
             raise StateError(f"cannot open the state folder {folder}: {error}") from None
 
     def _open(self, durable: bool) -> None:
-        file = self.folder / "data.mdb"
+        file = self.folder / DATA_FILE
         fits = _fits_in_memory(file)
         if fits and durable and self.journal is not None:  # a worker is about to read all over it
             threading.Thread(target=_read_through, args=(file,), daemon=True).start()

@@ -11,6 +11,7 @@ from stream_er.errors import StateError
 from stream_er.events import Event
 from stream_er.queries.operations import Command, Export, GetStatus, Query
 from stream_er.status import Status
+from stream_er.store.database import DATA_FILE
 from stream_er.streaming import aside
 from stream_er.streaming.commit import Committer
 from stream_er.streaming.metrics import exposition
@@ -58,7 +59,7 @@ class Answerer:
         return await self._worker.health()
 
     async def metrics(self) -> bytes:
-        return exposition(await self.health(), (self._worker.settings.folder / "data.mdb").stat().st_size)
+        return exposition(await self.health(), (self._worker.settings.folder / DATA_FILE).stat().st_size)
 
     def stop(self) -> None:
         self._side.stop()

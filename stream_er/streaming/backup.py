@@ -16,7 +16,7 @@ from stream_er.errors import StateError
 from stream_er.settings import Settings
 from stream_er.sharding.converting import gathered
 from stream_er.sharding.log import read_mark
-from stream_er.store.database import Store, is_divided
+from stream_er.store.database import DATA_FILE, Store, is_divided
 from stream_er.store.remembered import with_remembered
 from stream_er.streaming import aside
 from stream_er.streaming.checkpoint import REBUILDING, Checkpoint, save, saved_checkpoint
@@ -24,13 +24,11 @@ from stream_er.streaming.cluster import connect, connect_reader
 from stream_er.streaming.startup import find_checkpoint
 from stream_er.streaming.topics import LEAD, Topics
 
-_DATA = "data.mdb"
-
 
 def back_up(settings: Settings, target: Path) -> None:
     """A sharded collection is gathered into one store, so that it can be restored with any number of shards."""
     lead = settings.folder / LEAD
-    if (lead / _DATA).is_file():
+    if (lead / DATA_FILE).is_file():
         _write_copy(target, lambda draft: _gather(replace(settings, state=str(lead)), draft))
     elif is_divided(settings.folder):
         raise StateError("take the backup on the worker that has the lead; its /healthz lists that among its roles")
@@ -39,7 +37,7 @@ def back_up(settings: Settings, target: Path) -> None:
 
 
 def copy_state(source: Path, target: Path) -> None:
-    if not (source / _DATA).is_file():
+    if not (source / DATA_FILE).is_file():
         raise StateError(f"{source} holds no state")
     with closing(Store(source, readonly=True)) as store:
         with store.transaction(write=False):
@@ -51,17 +49,17 @@ def copy_state(source: Path, target: Path) -> None:
 
 def _write_copy(target: Path, write: Callable[[Path], None]) -> None:
     """The copy appears whole or not at all."""
-    if (target / _DATA).exists():
+    if (target / DATA_FILE).exists():
         raise StateError(f"{target} already holds a store; name a new folder, or move that one away")
     try:
         target.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target) as draft:
             write(Path(draft))
-            copied = Path(draft, _DATA)
+            copied = Path(draft, DATA_FILE)
             copied.chmod(0o600)
             with copied.open("rb") as file:
                 os.fsync(file.fileno())
-            copied.rename(target / _DATA)
+            copied.rename(target / DATA_FILE)
     except (OSError, lmdb.Error) as error:
         raise StateError(f"cannot write {target}: {error}") from None
 

@@ -19,7 +19,7 @@ from stream_er.settings import Settings
 from stream_er.sharding.calls import decode_call
 from stream_er.sharding.shard import Shard
 from stream_er.status import ShardStatus
-from stream_er.store.database import Store
+from stream_er.store.database import DATA_FILE, Store
 from stream_er.streaming.cluster import connect, connect_reader, read
 from stream_er.streaming.metadata import describe
 from stream_er.streaming.running import Running
@@ -111,5 +111,5 @@ class Follower(Running):
             server.report = await self._report()
 
     async def _report(self) -> bytes:
-        counts, size = await self._in_store(self._shard.counts), (self.settings.folder / "data.mdb").stat().st_size
+        counts, size = await self._in_store(self._shard.counts), (self.settings.folder / DATA_FILE).stat().st_size
         return msgspec.msgpack.encode(ShardStatus(self._number, *counts, size, round(time.process_time(), 2)))
