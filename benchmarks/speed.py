@@ -16,7 +16,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -31,6 +31,8 @@ from stream_er.files import read_records
 from stream_er.records import split_key
 
 BOOK, STORED, LARGE, ASKED = 624_850, 600_000, 6_000_000, 2000
+LATENCY = "p50 {p50_ms} ms, p99 {p99_ms} ms, at most {max_ms} ms, {new_models} new model(s)"
+ONE_NAME = {"first_name": "محمد", "second_name": "أحمد", "third_name": "محمد", "family_name": "علي"}
 
 
 def report(what: str, figure: str) -> None:
@@ -61,6 +63,11 @@ def key(row: Row) -> str:
     return f"{row['source']}:{row['id']}"
 
 
+def namesakes(rows: Iterable[Row], seed: int) -> Iterator[Row]:
+    draw = random.Random(seed)
+    return (row | ONE_NAME | {"phone": f"07{draw.randrange(10**8):08}"} for row in rows)
+
+
 def per_second(figures: dict[str, float]) -> str:
     return f"{figures['records_per_second']:,}/s over {figures['seconds']:.0f} s, {figures['new_models']} new model(s)"
 
@@ -75,6 +82,10 @@ class Parts:
         if not folder.exists():
             write_phonebook(folder, count, seed=self._seed, names=self._names)
         return folder
+
+    def _labelled(self, name: str) -> list[Row]:
+        records = read_records([self._data / name / "records.csv"], Settings())
+        return [dict(zip(("source", "id"), split_key(each.key), strict=True)) | each.attributes for each in records]
 
     def _peer(self, *arguments: object) -> dict:
         command = [*shlex.split(self._splink), *map(str, arguments)]
@@ -131,6 +142,13 @@ class Parts:
             report(
                 "Kafka, json, 200,000 inserts into an empty collection", per_second(running.rate(running.encode(rows)))
             )
+        with rig() as running:
+            shuffled = self._labelled("historical-50k")
+            random.Random(self._seed).shuffle(shuffled)
+            figures, started = running.rate(running.encode(shuffled)), time.perf_counter()
+            running.until("settled")
+            settled = f"; settled {time.perf_counter() - started:.0f} s later"
+            report("Kafka, json, historical-50k into an empty collection", per_second(figures) + settled)
 
     def latency(self) -> None:
         rows = book(STORED + 110_000, self._seed, self._names)
@@ -138,13 +156,11 @@ class Parts:
             quiet, busy = running.encode(islice(rows, 30_000)), running.encode(rows)
             for what, messages in (("30 s", quiet), ("80 s of training and roll-out", busy)):
                 figures = running.latency(messages, 1000, retrain=messages is busy)
-                told = "p50 {p50_ms} ms, p99 {p99_ms} ms, at most {max_ms} ms, {new_models} new model(s)"
-                report(f"record to match event at 1,000/s, {what}", told.format(**figures))
+                report(f"record to match event at 1,000/s, {what}", LATENCY.format(**figures))
 
     def products(self) -> None:
         for name in ("abt-buy", "amazon-google"):
-            records = read_records([self._data / name / "records.csv"], Settings()).records
-            rows = [dict(zip(("source", "id"), split_key(each.key), strict=True)) | each.attributes for each in records]
+            rows = self._labelled(name)
             with Resolver(link=True) as warming, Resolver(link=True) as resolver:
                 warming.resolve(rows[:300])  # loads the compiled code
                 started = time.perf_counter()
@@ -183,7 +199,7 @@ class Parts:
     def large(self) -> None:
         rates = []
         for stored in (STORED, LARGE):
-            rows = book(stored + 400_000, self._seed, self._names)
+            rows = book(stored + 409_000, self._seed, self._names)
             with rig(stored=islice(rows, stored)) as running:
                 figures = running.rate(running.encode(islice(rows, 300_000)))
                 rates.append(figures["records_per_second"])
@@ -191,22 +207,22 @@ class Parts:
                     f"Kafka, 300,000 inserts onto {stored:,}",
                     f"{per_second(figures)}; ratio {rates[-1] / rates[0]:.2f}",
                 )
-                if stored == STORED:
-                    continue
-                draw = random.Random(self._seed)
-                same = {"first_name": "محمد", "second_name": "أحمد", "third_name": "محمد", "family_name": "علي"}
-                alike = running.encode(
-                    row | same | {"phone": f"07{draw.randrange(10**8):08}"} for row in islice(rows, 50_000)
-                )
+                alike = running.encode(namesakes(islice(rows, 50_000), self._seed))
                 report("then 50,000 with one name", per_second(running.rate(alike)))
                 report("then 49,000 ordinary ones", per_second(running.rate(running.encode(islice(rows, 49_000)))))
+                if stored == STORED:
+                    alike = running.encode(namesakes(rows, self._seed + 1))
+                    report(
+                        "then 10,000 more with that name, at 1,000/s", LATENCY.format(**running.latency(alike, 1000))
+                    )
+                    continue
                 report("the worker's heap, at most", f"{running.most_heap / 1e6:.0f} MB")
                 size = (running.state / "data.mdb").stat().st_blocks * 512
                 report("the store", f"{size / running.until('healthy')['records']:.0f} bytes a record")
                 running.worker.process.kill()
                 started = time.perf_counter()
                 running.start()
-                running.rate(running.encode(rows))
+                running.rate(running.encode(islice(rows, 1000)))
                 report("from kill -9 until 1,000 more are matched", f"{time.perf_counter() - started:.1f} s")
 
 

@@ -30,6 +30,7 @@ class Batch:
     entries: Array = field(init=False)
     # From match
     candidates: tuple[Array, Array] = field(init=False)
+    crowded: Array = field(init=False)
     compared: int = 0
     """How many candidates were scored, here or on shards."""
     links: Links = field(init=False)

@@ -103,12 +103,13 @@ class Engine:
             links = self._bridged(batch, links)
         if len(decided.a):
             links = links.only(~among(pack(links.a, links.b), pack(decided.a, decided.b))).plus(decided)
-        batch.links = links
+        batch.links, batch.scope = links, batch.scope._replace(crowded=batch.crowded)
 
     def scored_links(self, batch: Batch, below: Array, *, inserted: bool = True) -> Links:
         """Find each record's candidates, which are numbered `below`, and keep those that score well enough."""
         view, matcher = batch.view, self.rollout.matcher(read_facts(self.store).model)
-        later, earlier = matcher.candidates(view, batch.entries, below, inserted=inserted)
+        batch.crowded = matcher.crowded(view, batch.entries)
+        later, earlier = matcher.candidates(view, batch.entries, below, inserted=inserted, crowded=batch.crowded)
         batch.view = view.including(self.records, earlier)
         if (below != view.numbers).any():
             later, earlier = unpack(distinct(pack(np.maximum(later, earlier), np.minimum(later, earlier))))

@@ -131,16 +131,19 @@ class Graph:
             entity = int.from_bytes(successor)
         return entity
 
-    def region(self, changed: Array, touched: Array, whole: Array) -> tuple[Nodes, Array]:
+    def region(self, changed: Array, touched: Array, grazed: Array, whole: Array) -> tuple[Nodes, Array]:
         """The records that a change may regroup, and the large entities among theirs, which are loaded only in part.
 
-        `changed` records (sorted) lose links and `touched` ones gain some. To settle the entities in `whole`, every
-        entity is loaded at any size: two large ones that belong together would otherwise wait for each other.
+        `changed` records (sorted) lose links and `touched` ones gain some. So do `grazed` ones, but their links are not
+        followed. To settle the entities in `whole`, every entity is loaded at any size: two large ones that belong
+        together would otherwise wait for each other.
         """
         parts, loaded, seen, large = [_NO_NODES], NOTHING, NOTHING, NOTHING
         wanted = distinct(np.concatenate([changed, touched]))
         budget = COMPONENT_LIMIT * len(wanted)
-        while len(wanted):
+        while len(wanted) or len(grazed := grazed[~among(grazed, loaded)]):
+            if not len(wanted):
+                wanted, budget = distinct(grazed), 0
             parts.append(nodes := self.nodes(wanted))
             loaded = np.sort(np.concatenate([loaded, wanted]))
             met = distinct(nodes.entities[~among(nodes.entities, seen)])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_er.arrays import NOTHING, among, distinct, pack, unpack
-from stream_er.compiled import Array
+from stream_er.compiled import LOW, Array
 from stream_er.entities.cluster import FEW_DUPLICATES, NO_DUPLICATES, OPEN, Links, cluster
 from stream_er.entities.graph import EDGE, Graph, Nodes
 from stream_er.entities.identity import Identities, identify
@@ -29,6 +29,8 @@ class Scope(NamedTuple):
     deleted: Array = NOTHING
     whole: Array = NOTHING
     """Entities to regroup, however large."""
+    crowded: Array = NOTHING
+    """These regroup the entities that they link to, and no others: in a crowd, links lead on without end."""
 
 
 class Outcome(NamedTuple):
@@ -57,9 +59,11 @@ def regroup(
     """`found` are the batch's links, by record number, with `a` the later record."""
     unlinked = np.sort(np.concatenate([scope.rematched, scope.deleted]))
     changed = np.sort(np.concatenate([unlinked, scope.revisited]))
-    touched = np.concatenate([found.a, found.b, *graph.members(scope.whole)])
-    touched = touched[touched < scope.new[0]] if len(scope.new) else touched
-    old, large = graph.region(changed, touched, scope.whole)
+    in_crowd = among(found.a, scope.crowded)
+    touched = np.concatenate([*found.only(~in_crowd)[:2], *graph.members(scope.whole)])
+    grazed = np.concatenate(found.only(in_crowd)[:2])
+    first_new = scope.new[0] if len(scope.new) else LOW
+    old, large = graph.region(changed, touched[touched < first_new], grazed[grazed < first_new], scope.whole)
     numbers = np.concatenate([old.numbers, scope.new])
     before = np.concatenate([old.entities, np.zeros_like(scope.new)])
     alive = ~among(numbers, scope.deleted)

@@ -81,7 +81,20 @@ class Index:
         """The records that come just before these entries in their blocks."""
         return self._blocks.before(entries, BLOCK_LIMIT)[1]
 
-    def candidates(self, view: View, entries: Array, below: Array, *, inserted: bool = True) -> tuple[Array, Array]:
+    def crowded(self, view: View, entries: Array) -> Array:
+        """The numbers of the view's records that have a `CROWD` before them in some block."""
+        if not _has_learned_keys(view.model):  # then large blocks are nothing unusual
+            return NOTHING
+        positions = selective_values(view)
+        late = [unpack(self._blocks.deeper_than(entries, CROWD))[1]]
+        if len(positions):
+            owners = view.numbers[value_rows(view.table)[positions]]
+            late.append(self.values.late_holders(view.table.values["id"][positions], owners, CROWD))
+        return distinct(np.concatenate(late))
+
+    def candidates(
+        self, view: View, entries: Array, below: Array, *, inserted: bool = True, crowded: Array = NOTHING
+    ) -> tuple[Array, Array]:
         """Distinct pairs (number in the view, number of a candidate).
 
         A row whose `below` is not its own number also meets the records that follow it, as those would have met it.
@@ -98,18 +111,11 @@ class Index:
             return [pack(probes.entries[probe], mates), pack(owners[hits.asked], hits.found)]
 
         limited, pairs = {limit: probes}, []
-        if len(crowded := self._crowded(view, probes)):
+        if len(crowded):
             limited = {limit: probes.only(crowded, inverted=True), _MET_IN_CROWD: probes.only(crowded)}
         for most, some in limited.items():
             pairs += meet(some, most, False) + (meet(some.only(old), most, True) if len(old) else [])
         return unpack(distinct(np.concatenate(pairs)))
-
-    def _crowded(self, view: View, probes: _Probes) -> Array:
-        if not _has_learned_keys(view.model):  # then large blocks are nothing unusual
-            return NOTHING
-        by_key = unpack(self._blocks.deeper_than(probes.entries, CROWD))[1]
-        by_value = self.values.late_holders(view.table.values["id"][probes.positions], probes.owners, CROWD)
-        return distinct(np.concatenate([by_key, by_value]))
 
 
 def selective_values(view: View) -> Array:

@@ -71,7 +71,9 @@ class Accumulator(ShareMatcher):
     def remove(self, view: View) -> None:
         self.values.remove(view)
 
-    def candidates(self, view: View, entries: Array, below: Array, *, inserted: bool = True) -> tuple[Array, Array]:
+    def candidates(
+        self, view: View, entries: Array, below: Array, *, inserted: bool = True, crowded: Array = NOTHING
+    ) -> tuple[Array, Array]:
         """The records whose sum may be enough: `shares` decides, since it knows how full they are."""
         positions = np.arange(len(view.table.values))
         similar = self.values.similar(view, positions, inserted=inserted)

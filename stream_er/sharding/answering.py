@@ -46,7 +46,9 @@ def _probe(engine: Engine, shard: int, call: Probe) -> Linked:
         number: bytes(view or b"")
         for number, view in zip(linked.tolist(), engine.records.profiles(linked), strict=True)
     }
-    return Linked(links.a.tolist(), links.b.tolist(), links.score.tolist(), held, batch.compared)
+    return Linked(
+        links.a.tolist(), links.b.tolist(), links.score.tolist(), held, batch.crowded.tolist(), batch.compared
+    )
 
 
 def _fetch(engine: Engine, shard: int, former: Former, call: Fetch) -> Sequence[bytes | memoryview]:

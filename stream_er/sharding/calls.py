@@ -50,6 +50,7 @@ class Linked(Struct, frozen=True):
     scores: list[float]
     profiles: dict[int, bytes]
     """Of the linked records that were not in the probe."""
+    crowded: list[int]
     compared: int
 
 

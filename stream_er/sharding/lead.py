@@ -63,13 +63,15 @@ class LeadEngine(Engine):
             applied.numbers.tolist(),
             applied.gone.tolist(),
         )
-        a, b, scores = [], [], []
+        a, b, scores, crowded = [], [], [], []
         for part in map(_decode_linked, self._send(encode(probe)) if numbers else ()):
             a += part.a
             b += part.b
             scores += part.scores
+            crowded += part.crowded
             profiles.update(part.profiles)
             batch.compared += part.compared
+        batch.crowded = distinct(np.array(crowded, np.int64))
         known, model = sorted(profiles), self.models[read_facts(self.store).model]
         batch.view = view_of(np.array(known, np.int64), [profiles[number] for number in known], model)
 

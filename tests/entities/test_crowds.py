@@ -3,10 +3,12 @@
 import random
 
 import numba
+import numpy as np
 import pytest
 from msgspec.structs import astuple
 
 from stream_er import Resolver
+from stream_er.arrays import NOTHING
 from stream_er.batch import Batch
 from stream_er.index.candidates import CROWD
 from stream_er.records import Deletion, Record
@@ -46,6 +48,20 @@ def test_a_crowd_of_copies_is_one_entity_through_changes(collection, change):
     changed = keys[-200:-190]
     collection.apply(*map(change, changed))
     assert any(group >= set(keys) - set(changed) for group in collection.groups())
+
+
+def test_a_link_from_a_crowd_regroups_one_entity_and_not_all_that_it_leads_to(collection):
+    keys = [f"k{at}" for at in range(10)]
+    collection.apply(*(Record(key, {}) for key in keys))
+    for at in range(9):
+        collection.decide(keys[at], keys[at + 1], at == 0)
+
+    def regions(engine):
+        first = np.array([engine.records.find({"k0"})["k0"].number])
+        reached = [engine.graph.region(NOTHING, *seeds, NOTHING)[0] for seeds in ((first, NOTHING), (NOTHING, first))]
+        return [engine.records.keys(nodes.numbers) for nodes in reached]
+
+    assert collection.read(regions) == [keys, keys[:2]]
 
 
 def test_threads_change_no_result(monkeypatch):
