@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from stream_er.compiled import Array, kernel
-from stream_er.matching.findings import Scratch
+from stream_er.matching.findings import EQUAL, Scratch
 from stream_er.matching.lexicon import UNSEEN, WHOLE_RECORD
 from stream_er.matching.score import Scorer, weigh
 from stream_er.matching.table import Table
@@ -51,6 +51,7 @@ def is_borne_out(
 ) -> bool:
     for slot in range(len(best)):
         best[slot] = -np.inf
+    witnesses = min(groups[a].size, groups[b].size, _WITNESSES)
     belief, pairs, vetoes, ours = 0.0, 0, 0.0, a
     for _ in range(min(groups[a].size, JURY)):
         theirs = b
@@ -60,13 +61,15 @@ def is_borne_out(
                 cell = np.int64(finding.slot)
                 if cell == UNSEEN:  # attributes that the model has not seen share a slot
                     cell = len(scorer.weights) + table.values[finding.a].attribute % _UNSEEN_CELLS
-                best[cell] = max(best[cell], finding.weight)
+                # Agreement in what everyone shares may weigh a little below zero, but is no conflict.
+                weight = finding.weight / witnesses if finding.level == EQUAL and finding.weight < 0 else finding.weight
+                best[cell] = max(best[cell], weight)
                 vetoes += finding.cde * scorer.lexicon.slots[finding.slot].decisive
             belief, pairs = belief + 1 / (1 + math.exp(threshold - pair_score)), pairs + 1
             theirs = groups[theirs].next
         ours = groups[ours].next
     # A conflict that several records on each side repeat is no slip, so it counts once for each of them.
-    pooled, witnesses = float(best[WHOLE_RECORD]), min(groups[a].size, groups[b].size, _WITNESSES)
+    pooled = float(best[WHOLE_RECORD])
     for weight in best[UNSEEN:]:
         pooled += 0 if weight == -np.inf else weight if weight > 0 else witnesses * weight
     if 2 * vetoes >= pairs:

@@ -31,6 +31,7 @@ def find_boundary(table: Table, model: Model, examples: Examples, weights: Array
     # Where records say little, duplicates hide in the tail. Many near-identical pairs show that they are there.
     alike = first & (examples.findings["similarity"][examples.slot == WHOLE_RECORD] > 0.85) & (scores > HOPELESS)
     alike &= ~unheard(examples, model)
+    alike &= examples.total(examples.weigh(weights) * (examples.slot != WHOLE_RECORD)) > 0  # not just in what all share
     if alike.sum() < max(5, 0.01 * len(table.rows)):
         return max(boundary, 0)
     surest = float(np.quantile(scores[alike], 0.15))

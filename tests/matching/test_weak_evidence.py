@@ -24,6 +24,12 @@ def test_one_name_in_one_city_makes_no_giant_entity_and_no_more_work():
     assert len(batch.candidates[0]) < 2000 * 100
 
 
+@pytest.mark.parametrize(("row", "entities"), [({"name": "محمد", "city": "عمان"}, 3000), (MONA, 1)])
+def test_a_file_of_nothing_but_copies_is_not_cut_into_arbitrary_parts(row, entities):
+    with Resolver() as resolver:
+        assert len(set(resolver.resolve(row | {"id": n} for n in range(3000)))) == entities
+
+
 def test_an_initial_does_not_join_two_people_on_one_phone():
     home = {"family": "Saleh", "phone": "0593716284", "town": "Irbid"}
     ali, initial, amal = groups(PEOPLE, *({"given": given, **home} for given in ("Ali", "A.", "Amal")))
