@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import product
 
+from aiokafka.admin import AIOKafkaAdminClient
+
 from stream_er.cli.notices import report_unknown, say, warn
 from stream_er.counts import counted
 from stream_er.errors import InputError
@@ -11,13 +13,16 @@ from stream_er.files.keys import unknown_keys, with_keys
 from stream_er.records import Decision, split_key
 from stream_er.settings import Settings
 from stream_er.streaming.client import Client
-from stream_er.streaming.cluster import connect_reader
+from stream_er.streaming.cluster import connect, connect_reader
 from stream_er.streaming.decoding import decode_decision
 from stream_er.streaming.snapshot import held_keys
+from stream_er.streaming.startup import admit
 
 
 async def send_new_decisions(settings: Settings, decisions: list[Decision]) -> None:
     """Only those that the topic has not had, so that a restart undoes no later decision or withdrawal."""
+    async with connect(AIOKafkaAdminClient, settings) as admin, connect_reader(settings) as reader:
+        await admit(settings, admin, reader)  # a worker that is about to be refused must change nothing
     async with Client(settings) as client:
         topic = client.topics.decisions
         async with connect_reader(settings) as reader:

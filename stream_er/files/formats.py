@@ -21,7 +21,6 @@ _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\x
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
 _MARKUP = re.compile(r"\ufeff?\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-_FILE_AND_ENCODING = re.compile(r"(.+?)=([^,]+),?")
 _ENCODING_HINT = "name its encoding with --encoding, such as cp1256 for Arabic, cp1252 or utf-16"
 
 
@@ -48,8 +47,15 @@ def parse(raw: bytes, path: Path, encoding: str | None = None) -> Contents:
 
 def _encoding_of(path: Path, given: str) -> str:
     """`given` is one name for every file, or a list such as `old.csv=cp1256,new.txt=utf-16`."""
-    named = {Path(file): name for file, name in _FILE_AND_ENCODING.findall(given)}
-    return named.get(path, named.get(Path(path.name), "UTF-8")) if named else given
+    if "=" not in given:
+        return given
+    for entry in given.split(","):
+        file, _, name = map(str.strip, entry.rpartition("="))
+        if not file:
+            raise InputError(f"--encoding takes one name, or a list such as old.csv=cp1256,new.txt=utf-16; not {given}")
+        if file == path.name or Path(file).absolute() == path.absolute():
+            return name
+    return "UTF-8"
 
 
 def _parse_text(raw: bytes, path: Path, encoding: str) -> Contents:

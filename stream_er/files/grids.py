@@ -114,7 +114,7 @@ def _doubts(columns: dict[str, list[str]]) -> Iterator[str]:
         yield "the last row looks like a total or a footer, but is read as a record; remove it if it is none"
     first = [cells for cells in columns.values() if cells and cells[0]]
     odd = [cells[0] for cells in first if stands_out(cells[0], cells[1:_SAMPLE])]
-    if odd and not any(cells[0].isdigit() for cells in first):
+    if odd and not any(any(map(str.isdigit, cells[0])) for cells in first):
         yield f"the first row, with {odd[0]!r}, looks like units or a second header, but is read as a record"
     if len(columns) == 1:
         yield "there is only one column; if there should be more, separate them by comma, semicolon, tab or bar"

@@ -23,6 +23,7 @@ _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]([12١٢]\d{3})(?: 0?0:00(?::0
 _SHORT_YEAR = re.compile(r"([0-3]?\d/[0-3]?\d/|[0-3]\d[-.][0-3]\d[-.]|\d\d?[- ][A-Za-z]{3}[- ])\d\d( \d\d?:\d\d.*)?")
 _DATE = re.compile(rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?([T ].*)?|{_YEAR_LAST.pattern}")
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|dob|born|birthda(te|y))(?![a-z]))|[a-z]Date|تاريخ|الميلاد")
+_CODE_NAME = re.compile(r"(?i:(?<![a-z])(id|code|zip|postcode|place|version)(?![a-z]))|[a-z](Id|Code)|مكان|رمز")
 _YEAR = re.compile(r"(1\d|20)\d\d")
 _SERIAL = re.compile(rf"(?!{_YEAR.pattern}$)([1-6]\d{{4}}|[1-9]\d{{2,3}})(\.\d+)?")  # up to the year 2091
 _SERIAL_ZERO = datetime(1899, 12, 30)
@@ -53,7 +54,7 @@ def in_plain_form(name: str, cells: list[Any], kind: str | None) -> tuple[list[A
     if all(text[:1].isalpha() for text in sample):
         return cells, []
     verdict: list[Rewrite | str] = []
-    if kind in (None, "date"):
+    if kind == "date" or not (kind or _CODE_NAME.search(name)):
         verdict += [*_day_order(sample), *_century(sample), *_serials(sample, bool(kind or _DATE_NAME.search(name)))]
     if kind in (None, "number") and not verdict:
         verdict += _marks(sample)
@@ -79,6 +80,8 @@ def _rewritten(cell: Any, rewrite: Rewrite) -> Any:
 
 def _day_order(sample: set[str]) -> Verdict:
     dates = [(int(date[1]), int(date[2]), date) for date in map(_YEAR_LAST.fullmatch, sample) if date]
+    if 2 * sum(bool(_DATE.fullmatch(text) or _SERIAL.fullmatch(text)) for text in sample) < len(sample):
+        return
     day_first, month_first = sum(a > 12 >= b for a, b, _ in dates), sum(b > 12 >= a for a, b, _ in dates)
     if month_first > day_first or any(":" in date[0] for *_, date in dates):
         yield partial(_iso_date, month_first=month_first > day_first)

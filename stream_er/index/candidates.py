@@ -110,11 +110,14 @@ class Index:
             )
             return [pack(probes.entries[probe], mates), pack(owners[hits.asked], hits.found)]
 
-        limited, pairs = {limit: probes}, []
         if len(crowded):
-            limited = {limit: probes.only(crowded, inverted=True), _MET_IN_CROWD: probes.only(crowded)}
-        for most, some in limited.items():
-            pairs += meet(some, most, False) + (meet(some.only(old), most, True) if len(old) else [])
+            pairs = meet(probes.only(crowded, inverted=True), limit, False) + meet(
+                probes.only(crowded), _MET_IN_CROWD, False
+            )
+        else:
+            pairs = meet(probes, limit, False)
+        if len(old):
+            pairs += meet(probes.only(old), limit, True)
         return unpack(distinct(np.concatenate(pairs)))
 
 

@@ -21,7 +21,7 @@ from stream_er.store.runs import add_range_lengths, flip_if_held, gather, length
 EVERY = LOW
 """As a limit: no limit."""
 _GROWTH = 3
-_DEEPER = 16
+_DEEPER, _LEAST_DEPTH = 16, 512
 _NO_ENTRIES = pack(NOTHING, 0)
 _SMALLEST, _LARGEST = 200, 1 << 23  # entries; the largest bounds a merge's memory and time
 
@@ -72,7 +72,9 @@ class Postings:
             positions = unpack(found)[0]
             is_short = is_cut & (np.bincount(positions, minlength=len(probes)) < limit)
             if is_short.any():
-                again, payloads = unpack(self._search(probes[is_short], _DEEPER * limit, limit, upward)[0])
+                again, payloads = unpack(
+                    self._search(probes[is_short], max(_DEEPER * limit, _LEAST_DEPTH), limit, upward)[0]
+                )
                 found = np.sort(np.append(found[~is_short[positions]], pack(is_short.nonzero()[0][again], payloads)))
         return found
 

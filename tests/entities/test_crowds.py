@@ -50,6 +50,14 @@ def test_a_crowd_of_copies_is_one_entity_through_changes(collection, change):
     assert any(group >= set(keys) - set(changed) for group in collection.groups())
 
 
+def test_a_copy_finds_its_crowd_past_deleted_ones(collection):
+    keys = [f"p{copy}" for copy in range(CROWD + 400)]
+    collection.apply(*(Record(key, PERSON) for key in keys))
+    collection.apply(*map(Deletion, keys[-40:]))
+    collection.apply(Record("late", PERSON))
+    assert collection.entities()["late"] == collection.entities()["p0"]
+
+
 def test_a_link_from_a_crowd_regroups_one_entity_and_not_all_that_it_leads_to(collection):
     keys = [f"k{at}" for at in range(10)]
     collection.apply(*(Record(key, {}) for key in keys))

@@ -103,11 +103,13 @@ def test_another_encoding_is_read_when_named_and_never_garbled(read, encoding):
 
 
 def test_each_file_can_have_its_own_encoding(tmp_path):
-    paths = [tmp_path / name for name in ("old, 1.csv", "new.csv", "wide.csv")]
+    paths = [tmp_path / name for name in ("year=1.csv", "new.csv", "wide.csv")]
     for path, encoding in zip(paths, ("cp1256", "utf-8", "utf-16"), strict=True):
         path.write_text("id,name\n1,أحمد\n", encoding)
-    reading = read_records(paths, Settings(), encoding=f"{paths[0]}=cp1256,wide.csv=utf-16")
+    reading = read_records(paths, Settings(), encoding=f"{paths[0]}=cp1256, wide.csv=utf-16")
     assert ([record.attributes for record in reading], reading.notes) == ([{"name": "أحمد"}] * 3, [])
+    with pytest.raises(InputError, match="takes one name, or a list"):
+        read_records(paths, Settings(), encoding="cp1256,wide.csv=utf-16")
     assert "took all files for cp1256" in read_records(paths[:2], Settings(), encoding="cp1256").notes[-1]
 
 

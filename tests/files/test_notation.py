@@ -84,6 +84,19 @@ def test_what_is_unclear_gets_one_warning(read, name, cells, plain, words):
     assert words in note
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("born_postcode", "11118|21110"),
+        ("رمز مكان الميلاد", "11118|21110"),
+        ("version", "1.2.2019|1.13.2020"),
+        ("note", "1 call|2 calls|3 letters|04/05/1987"),
+    ],
+)
+def test_codes_and_remarks_are_not_taken_for_dates(read, name, cells):
+    assert read(name, cells) == (cells, [])
+
+
 def test_settings_overrule_the_look_of_a_column(read):
     assert read("x", "31879", kinds={"X": "date"})[0] == "1987-04-12"
     assert read("x", "4.000|12,5", kinds={"x": "code"}) == ("4.000|12,5", [])
