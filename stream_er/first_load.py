@@ -10,7 +10,9 @@ from stream_er.batch import Batch
 from stream_er.compiled import Array
 from stream_er.engine import Engine
 from stream_er.entities.regroup import Scope
+from stream_er.index.view import load_view
 from stream_er.records import Decision, Record
+from stream_er.store.facts import read_facts
 
 Progress = Callable[[str, int, int], None]
 """Told the step in hand, and how many of its records are done out of how many; a total of 0 is unknown."""
@@ -22,36 +24,26 @@ def load(
     engine: Engine, records: Iterator[Record], decisions: Sequence[Decision], progress: Progress
 ) -> tuple[list[str], Array]:
     """Returns the key of each record given, and the entity of each record stored."""
-    keys, profiles = _store(engine, records, progress)
+    keys: list[str] = []
+    while some := list(islice(records, _STORED_AT_ONCE)):
+        progress("storing", len(keys), 0)
+        engine.intake(Batch(some))
+        keys += [record.key for record in some]
     engine.intake(decided := Batch(decisions=decisions))
-    total, entities = len(profiles), NOTHING
+    total, entities = len(engine.records), NOTHING
     progress("training", 0, total)
     engine.rollout.propose(engine.train())
     engine.rollout.adopt_at_once()
+    serving = read_facts(engine.store).model
     for start in range(0, total, _MATCHED_AT_ONCE):
         progress("matching", start, total)
         part = Batch()
-        part.scope = Scope(new=np.arange(start, min(start + _MATCHED_AT_ONCE, total)))
-        part.applied = decided.applied._replace(numbers=part.scope.new, profiles=profiles[:_MATCHED_AT_ONCE])
-        del profiles[:_MATCHED_AT_ONCE]
-        engine.index(part)
-        part.applied.profiles.clear()  # their memory can serve the later stages
+        part.probes = np.arange(start, min(start + _MATCHED_AT_ONCE, total))
+        part.applied, part.scope = decided.applied, Scope(new=part.probes)
+        part.view = load_view(engine.records, part.probes, engine.models[serving])
+        part.entries = engine.rollout.matcher(serving).insert(part.view)
         engine.match(part)
-        del part.entries, part.candidates
+        del part.entries, part.candidates  # their memory can serve the last stage
         engine.group(part)
         entities = part.outcome.after if part.outcome else NOTHING
     return keys, entities if total <= _MATCHED_AT_ONCE else engine.graph.nodes(np.arange(total)).entities
-
-
-def _store(engine: Engine, records: Iterator[Record], progress: Progress) -> tuple[list[str], list[bytes]]:
-    """Returns the keys as they came, and the profiles by record number."""
-    keys, profiles = list[str](), list[bytes]()
-    while some := list(islice(records, _STORED_AT_ONCE)):
-        progress("storing", len(keys), 0)
-        engine.intake(batch := Batch(some))
-        keys += [record.key for record in some]
-        replaced = batch.applied.gone.tolist()
-        for number, profile in zip(replaced, batch.applied.profiles, strict=False):
-            profiles[number] = profile
-        profiles += batch.applied.profiles[len(replaced) :]
-    return keys, profiles

@@ -9,7 +9,7 @@ from stream_er.arrays import among, distinct
 from stream_er.collector import collector_paused
 from stream_er.compiled import Array
 from stream_er.matching.model import Model
-from stream_er.matching.table import Table, tabulate
+from stream_er.matching.table import Table, tabulate, tabulate_joined
 from stream_er.store.records import Records
 
 
@@ -39,9 +39,9 @@ class View(NamedTuple):
         missing = distinct(numbers[~self.holds(numbers)])
         if not len(missing):
             return self
-        found, profiles = _fetch(records, missing)
+        found, profiles, lengths = _fetch(records, missing)
         joined = np.concatenate([self.numbers, found])
-        order, table = joined.argsort(kind="stable"), tabulate(profiles, self.model.lexicon, self.table)
+        order, table = joined.argsort(kind="stable"), tabulate_joined(profiles, lengths, self.model.lexicon, self.table)
         return View(joined[order], self.model, table._replace(rows=table.rows.take(order)))
 
 
@@ -52,10 +52,16 @@ def view_of(numbers: Array, profiles: Sequence[bytes | memoryview], model: Model
 @collector_paused()
 def load_view(records: Records, numbers: Array, model: Model) -> View:
     """Of those of the records that exist."""
-    return view_of(*_fetch(records, distinct(numbers)), model)
+    found, profiles, lengths = _fetch(records, distinct(numbers))
+    return View(found, model, tabulate_joined(profiles, lengths, model.lexicon))
 
 
-def _fetch(records: Records, numbers: Array) -> tuple[Array, list[memoryview]]:
-    views = records.profiles(numbers)
-    profiles = list(filter(None, views))
-    return numbers if len(profiles) == len(numbers) else numbers[[view is not None for view in views]], profiles
+def _fetch(records: Records, numbers: Array) -> tuple[Array, bytearray, Array]:
+    """Those of the records that exist, their profiles end to end, and the length of each."""
+    profiles, lengths = bytearray(), list[int]()
+    for start in range(0, len(numbers), records.fetched_at_once):
+        views = [view or b"" for view in records.profiles(numbers[start : start + records.fetched_at_once])]
+        profiles += b"".join(views)
+        lengths += map(len, views)
+    sizes = np.array(lengths, np.int64)
+    return numbers[sizes > 0], profiles, sizes[sizes > 0]

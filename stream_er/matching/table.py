@@ -59,12 +59,15 @@ class Table(NamedTuple):
 _EMPTY = Table(np.empty(0, ROW), np.empty(0, VALUE), np.empty(0, WORD), np.empty(0, np.uint16))
 
 
-def tabulate(profiles: Sequence[bytes | memoryview], lexicon: Lexicon, base: Table = _EMPTY) -> Table:
+def tabulate(profiles: Sequence[bytes | memoryview], lexicon: Lexicon) -> Table:
+    return tabulate_joined(b"".join(profiles), np.fromiter(map(len, profiles), np.int64, len(profiles)), lexicon)
+
+
+def tabulate_joined(profiles: bytes | bytearray, lengths: Array, lexicon: Lexicon, base: Table = _EMPTY) -> Table:
     """A new table: the rows of `base`, then one for each profile."""
-    units = np.frombuffer(b"".join(profiles), np.uint16)
-    lengths = np.fromiter(map(len, profiles), np.int64, len(profiles))
+    units = np.frombuffer(memoryview(profiles).toreadonly(), np.uint16)  # or the kernels would be compiled twice
     most_values, most_words = _measure(units, lengths)
-    more = len(profiles), most_values, most_words, len(units) - VALUE_HEAD * most_values
+    more = len(lengths), most_values, most_words, len(units) - VALUE_HEAD * most_values
     table = Table(*(np.empty(len(old) + added, old.dtype) for old, added in zip(base, more, strict=True)))
     for old, new in zip(base, table, strict=True) if len(base.rows) else ():
         new[: len(old)].view(np.uint8)[:] = old.view(np.uint8)  # numpy copies structures field by field

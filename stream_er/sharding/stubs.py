@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_er.arrays import as_keys
-from stream_er.compiled import Array
+from stream_er.compiled import LOW, Array
 from stream_er.records import Record
 from stream_er.sharding.calls import Fetch, Send
 from stream_er.sharding.log import WHOLE_RECORD, Stub, decode_record, encode, read_mark, stub_of, write_mark
@@ -21,6 +21,8 @@ _decode_values = msgspec.msgpack.Decoder(list[bytes]).decode
 
 class Stubs(Records):
     """`get` and `profiles` give what was last committed; `find` gives records without their attributes."""
+
+    fetched_at_once = LOW  # each fetch is a round trip through Kafka
 
     def __init__(self, store: Store, shards: int, send: Send) -> None:
         super().__init__(store)

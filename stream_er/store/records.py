@@ -40,6 +40,8 @@ def digest(key: str) -> bytes:
 
 
 class Records:
+    fetched_at_once = _AT_ONCE
+
     def __init__(self, store: Store) -> None:
         self._records, self._profiles = store["records"], store["profiles"]
         self._graves, self._facts = store["graves"], store["facts"]
