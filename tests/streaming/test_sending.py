@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
 from confluent_kafka import TopicPartition
+from msgspec.structs import replace
 
 from stream_er import Remote
 from stream_er.cli.sending import send_new_decisions
+from stream_er.errors import StateError
 from stream_er.records import Decision
 from tests.streaming.collection import Collection, caught_up
 
@@ -35,7 +38,9 @@ async def test_a_worker_sends_no_decision_once_their_topic_has_lost_its_start(co
     await send_new_decisions(collection.settings, decisions)
     for deleting in collection.admin.delete_records([TopicPartition(f"{collection.name}.decisions", 0, 1)]).values():
         deleting.result(30)
-    await send_new_decisions(collection.settings, decisions)
+    with pytest.raises(StateError, match="--accept-gaps"):  # as the worker itself would be
+        await send_new_decisions(collection.settings, decisions)
+    await send_new_decisions(replace(collection.settings, accept_gaps=True), decisions)
     assert len(collection.read("decisions")) == 1
     assert "give the new ones to `stream-er decide --decisions`" in capsys.readouterr().err
 
