@@ -110,12 +110,9 @@ class Index:
             )
             return [pack(probes.entries[probe], mates), pack(owners[hits.asked], hits.found)]
 
+        pairs = meet(probes.only(crowded, inverted=True) if len(crowded) else probes, limit, False)
         if len(crowded):
-            pairs = meet(probes.only(crowded, inverted=True), limit, False) + meet(
-                probes.only(crowded), _MET_IN_CROWD, False
-            )
-        else:
-            pairs = meet(probes, limit, False)
+            pairs += meet(probes.only(crowded), _MET_IN_CROWD, False)
         if len(old):
             pairs += meet(probes.only(old), limit, True)
         return unpack(distinct(np.concatenate(pairs)))
