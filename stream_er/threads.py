@@ -8,9 +8,14 @@ import numba
 _MOST_THREADS = 4
 
 
+def cores() -> int:
+    """Those that this process may use. NUMBA_NUM_THREADS lowers it."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
 def thread_count(work: int, least: int) -> int:
-    """So many that each has `least` of the work. NUMBA_NUM_THREADS lowers it."""
-    return max(min(work // least, numba.config.NUMBA_NUM_THREADS, _MOST_THREADS), 1)
+    """So many that each has `least` of the work."""
+    return max(min(work // least, cores(), _MOST_THREADS), 1)
 
 
 def in_threads(task: Callable[[int], object], count: int) -> None:

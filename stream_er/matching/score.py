@@ -50,7 +50,7 @@ def log_odds(probability: float) -> float:
 def score_pairs(table: Table, scorer: Scorer, a: Array, b: Array) -> Array:
     scores = np.empty(len(a), np.float32)
     # A comparison writes on the words, so each further thread needs a copy, which has to pay.
-    threads = thread_count(len(a), _PAIRS_PER_THREAD + 3 * len(table.rows)) if table.words.nbytes < _MOST_COPIED else 1
+    threads = thread_count(len(a), _PAIRS_PER_THREAD + len(table.rows) // 3) if table.words.nbytes < _MOST_COPIED else 1
 
     def score_part(number: int) -> None:
         part = slice(len(a) * number // threads, len(a) * (number + 1) // threads)

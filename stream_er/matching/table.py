@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,12 @@ from stream_er.matching.lexicon import (
 )
 from stream_er.text.profile import RECORD_HEAD, VALUE_HEAD
 from stream_er.text.sound import sound_code
+from stream_er.threads import in_threads, thread_count
 
 # A word's flags
 VOCABULARY, HAS_DIGIT, HAS_LETTER, ARABIC, LATIN, SERIAL = 1, 2, 4, 8, 16, 32
 _LOG_TWO = math.log(2)
+_UNITS_PER_THREAD = 200_000
 MOST_VALUES = 256
 """Of one record. Later ones are kept, but not compared."""
 
@@ -56,6 +59,8 @@ class Table(NamedTuple):
     """The values' text, without spaces."""
 
 
+_Place = tuple[int, ...]
+"""A position in each of a table's four arrays."""
 _EMPTY = Table(np.empty(0, ROW), np.empty(0, VALUE), np.empty(0, WORD), np.empty(0, np.uint16))
 
 
@@ -66,14 +71,33 @@ def tabulate(profiles: Sequence[bytes | memoryview], lexicon: Lexicon) -> Table:
 def tabulate_joined(profiles: bytes | bytearray, lengths: Array, lexicon: Lexicon, base: Table = _EMPTY) -> Table:
     """A new table: the rows of `base`, then one for each profile."""
     units = np.frombuffer(memoryview(profiles).toreadonly(), np.uint16)  # or the kernels would be compiled twice
-    most_values, most_words = _measure(units, lengths)
-    more = len(lengths), most_values, most_words, len(units) - VALUE_HEAD * most_values
-    table = Table(*(np.empty(len(old) + added, old.dtype) for old, added in zip(base, more, strict=True)))
+    parts, places = _divide(units, lengths, tuple(map(len, base)))
+    table = Table(*(np.empty(size, old.dtype) for old, size in zip(base, places.pop(), strict=True)))
     for old, new in zip(base, table, strict=True) if len(base.rows) else ():
         new[: len(old)].view(np.uint8)[:] = old.view(np.uint8)  # numpy copies structures field by field
-    filled = len(base.rows), len(base.values), len(base.words), len(base.chars)
-    values, words, chars = _fill(units, lengths, lexicon, table, filled, np.empty((MOST_VALUES, 2), np.int64))
-    return Table(table.rows, table.values[:values], table.words[:words], table.chars[:chars])
+    ends = places.copy()
+
+    def fill(number: int) -> None:
+        ends[number] = _fill(*parts[number], lexicon, table, places[number], np.empty((MOST_VALUES, 2), np.int64))
+
+    in_threads(fill, len(parts))
+    filled = ends[0]
+    for start, end in zip(places[1:], ends[1:], strict=True):
+        filled = end if start == filled else _close_up(table, start, end, filled)
+    return Table(table.rows, table.values[: filled[1]], table.words[: filled[2]], table.chars[: filled[3]])
+
+
+def _divide(units: Array, lengths: Array, start: _Place) -> tuple[list[tuple[Array, Array]], list[_Place]]:
+    """The units and lengths for each thread, and the places in the table between which those will fit."""
+    threads = thread_count(len(units), _UNITS_PER_THREAD)
+    parts, places = [], [start]
+    for number in range(threads):
+        own = lengths[len(lengths) * number // threads : len(lengths) * (number + 1) // threads]
+        size, *most = _measure(units, own)
+        parts.append((units[:size], own))
+        places.append(tuple(map(add, places[-1], (len(own), *most))))
+        units = units[size:]
+    return parts, places
 
 
 def value_rows(table: Table) -> Array:
@@ -93,7 +117,8 @@ def letter_bit(char: int) -> int:
 
 
 @kernel
-def _measure(units: Array, lengths: Array) -> tuple[int, int]:
+def _measure(units: Array, lengths: Array) -> tuple[int, int, int, int]:
+    """The units that these profiles take, and the most values, words and characters that they give."""
     values = words = end = 0
     for length in lengths:
         at, end = end + RECORD_HEAD, end + length // 2
@@ -102,7 +127,7 @@ def _measure(units: Array, lengths: Array) -> tuple[int, int]:
             values, words = values + 1, words + 1
             for unit in units[text:at]:
                 words += unit == 32
-    return values, words
+    return end, values, words, end - RECORD_HEAD * len(lengths) - VALUE_HEAD * values - (words - values)
 
 
 @kernel
@@ -111,9 +136,7 @@ def _read_hash(units: Array, at: int) -> int:
 
 
 @kernel
-def _fill(
-    units: Array, lengths: Array, lexicon: Lexicon, table: Table, filled: tuple[int, int, int, int], order: Array
-) -> tuple[int, int, int]:
+def _fill(units: Array, lengths: Array, lexicon: Lexicon, table: Table, filled: _Place, order: Array) -> _Place:
     (rows, values, words, chars), end = filled, 0
     for number in range(len(lengths)):
         row = table.rows[rows + number]
@@ -140,7 +163,27 @@ def _fill(
         row.value_end, row.word_end = values, words
         for word in table.words[row.word : words]:
             row.bloom |= np.uint64(1) << np.uint64(word.hash & 63)
-    return values, words, chars
+    return rows + len(lengths), values, words, chars
+
+
+@kernel
+def _close_up(table: Table, start: _Place, end: _Place, to: _Place) -> _Place:
+    """Moves a part back to where the one before it ended, which joined columns or placeholders left short."""
+    values, words, chars = start[1] - to[1], start[2] - to[2], start[3] - to[3]
+    for row in table.rows[start[0] : end[0]]:
+        row.value, row.value_end = row.value - values, row.value_end - values
+        row.word, row.word_end = row.word - words, row.word_end - words
+    for at in range(start[1], end[1]):
+        value = table.values[at]
+        value.word, value.word_end = value.word - words, value.word_end - words
+        value.start, value.end = value.start - chars, value.end - chars
+        table.values[at - values] = value
+    for at in range(start[2], end[2]):
+        table.words[at].start -= chars
+        table.words[at - words] = table.words[at]
+    for at in range(start[3], end[3]):
+        table.chars[at - chars] = table.chars[at]
+    return end[0], end[1] - values, end[2] - words, end[3] - chars
 
 
 @inlined
