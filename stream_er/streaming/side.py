@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 from stream_er.streaming.logs import show_log
 
@@ -29,11 +29,15 @@ class SideProcesses:
         os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
         # Spawned, since LMDB does not survive a fork.
         spawning = multiprocessing.get_context("spawn")
-        self._pool = self._pool or ProcessPoolExecutor(self._most, spawning, _settle_in, (self._niceness,))
+        pool = self._pool = self._pool or ProcessPoolExecutor(self._most, spawning, _settle_in, (self._niceness,))
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._pool, function, *arguments)
+            answer = asyncio.get_running_loop().run_in_executor(pool, function, *arguments)
+            if len(pool._processes) == self._most:
+                _close_their_ends(pool)
+            return await answer
         except BrokenExecutor:
-            self.stop()  # the next call starts afresh
+            if self._pool is pool:  # another call may have replaced it already
+                self.stop()  # the next call starts afresh
             raise
 
     async def finish(self, seconds: float) -> None:
@@ -54,6 +58,12 @@ class SideProcesses:
                 process.kill()
             self._pool.shutdown(cancel_futures=True)
             self._pool = None
+
+
+def _close_their_ends(pool: Any) -> None:
+    """While a pool holds its processes' ends of the pipes, it waits for ever on one that died in mid-message."""
+    pool._call_queue._reader.close()
+    pool._result_queue._writer.close()
 
 
 def _settle_in(niceness: int) -> None:
