@@ -9,6 +9,7 @@ when a record was meant to be sent, so that a stalled sender hides nothing, to w
 
 import asyncio
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -61,6 +62,7 @@ class Rig:
         with Resolver(self.folder / "loaded") as resolver:
             resolver.resolve(rows)
         subprocess.run(stream_er("restore", self.folder / "loaded", *self.options), check=True, capture_output=True)
+        os.sync()  # or the disk would write all this out during the timing
 
     def start(self) -> None:
         self.stop()
