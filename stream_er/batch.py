@@ -8,7 +8,7 @@ from stream_er.entities.cluster import Links
 from stream_er.entities.regroup import Outcome, Scope
 from stream_er.index.view import View
 from stream_er.records import Change, Decision
-from stream_er.store.changes import Applied
+from stream_er.store.changes import Applied, Profiled
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Batch:
     """Records whose links to earlier ones a new model is to judge again."""
     unsettled: int | None = None
     """A large entity to regroup."""
+    profiles: Profiled = field(default_factory=dict)
 
     # From intake
     applied: Applied = field(init=False)

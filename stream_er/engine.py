@@ -57,7 +57,7 @@ class Engine:
             first_new = facts.next_record
             if not first_new and batch.changes:
                 remember(self.settings, self.store)
-            applied = batch.applied = apply_changes(self.records, facts, batch.changes)
+            applied = batch.applied = apply_changes(self.records, facts, batch.changes, batch.profiles)
             for decision in batch.decisions:
                 self.decisions.set(decision)
             facts.changes += len(batch.decisions)

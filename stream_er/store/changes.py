@@ -1,6 +1,6 @@
 """Applying a batch's records and deletions to the stored records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,9 @@ from stream_er.records import Change, Record, Version
 from stream_er.store.facts import Facts
 from stream_er.store.records import Records, Stored
 from stream_er.text.profile import profiles
+
+Profiled = Mapping[int, bytes]
+"""Profiles made in advance, by `id(record)`, since a key may come with several records. Those must outlive it."""
 
 
 class Applied(NamedTuple):
@@ -23,7 +26,7 @@ class Applied(NamedTuple):
     gone_keys: list[str]
 
 
-def apply_changes(records: Records, facts: Facts, changes: Sequence[Change]) -> Applied:
+def apply_changes(records: Records, facts: Facts, changes: Sequence[Change], ready: Profiled) -> Applied:
     """Only each key's last change counts, and one that leaves the record as it was does nothing."""
     aliased = records.find_aliases({c.alias for c in changes if c.alias and not isinstance(c, Record)})
     stored = records.find({*(change.key for change in changes), *aliased.values()}) if len(records) else {}
@@ -37,7 +40,8 @@ def apply_changes(records: Records, facts: Facts, changes: Sequence[Change]) -> 
     new_records = [record for key, record in latest.items() if record is not None and key not in stored]
     written = [*replacing.values(), *new_records]
     numbers = np.append(np.array(list(replacing), np.int64), facts.next_record + np.arange(len(new_records)))
-    made = profiles(written)
+    others = iter(profiles([record for record in written if id(record) not in ready]))
+    made = [ready.get(id(record)) or next(others) for record in written]
     records.add(numbers, written, made, newest=not replacing)
     if replacing:
         records.note_updates(numbers[: len(replacing)], facts.next_record, facts.changes)

@@ -33,7 +33,7 @@ def create_app(settings: Settings, consumer: type[Any]) -> faust.App:
         broker=[f"kafka://{address}" for address in settings.bootstrap.split(",")],
         broker_client_id="stream-er",
         broker_credentials=_credentials(settings),
-        broker_max_poll_records=BATCH_MESSAGES // 8,
+        broker_max_poll_records=BATCH_MESSAGES // 3,  # any fewer, and the inbox would not fill during a commit
         # A restarted worker takes its own place at once, without waiting for its session to run out.
         consumer_group_instance_id=topics.worker,
         consumer_auto_offset_reset="none",

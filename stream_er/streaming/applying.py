@@ -1,9 +1,8 @@
 """Apply a batch of input messages, each exactly once, or put it in `rejects` with the reason."""
 
-import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import lmdb
 import msgspec
@@ -16,7 +15,9 @@ from stream_er.errors import InputError, StateError
 from stream_er.intake import MAX_RECORD_BYTES
 from stream_er.records import Change, Decision
 from stream_er.settings import Settings
+from stream_er.store.changes import Profiled
 from stream_er.streaming import debezium, metrics
+from stream_er.streaming.ahead import read_so_far
 from stream_er.streaming.checkpoint import Offsets
 from stream_er.streaming.commit import Committer
 from stream_er.streaming.decoding import Decoder, decode_decision
@@ -28,7 +29,6 @@ from stream_er.streaming.topics import Topics
 
 Item = Change | Decision | Reject
 _NOT_THE_MESSAGE = (StateError, lmdb.Error, MemoryError, OSError)
-_DECODED_AT_ONCE, _PAUSE_SECONDS = 100, 0.001
 
 log = logging.getLogger(__name__)
 
@@ -44,25 +44,18 @@ class Applier:
     async def apply(self, taken: list[Fetched]) -> None:
         # Decisions get a commit of their own, so that each event can name its cause.
         for decisions in (False, True):
-            messages, items, offsets = [], [], {}
+            messages, items, offsets, profiles = [], [], {}, dict[int, bytes]()
             for fetched in taken:
                 if (fetched.partition.topic == self._decisions) == decisions:
                     messages += fetched.messages
-                    items += fetched.decoded
-                    items += map(self._decode, fetched.messages[len(fetched.decoded) :])
+                    records, made = read_so_far(fetched)
+                    items += [read or self._decode(each) for read, each in zip(records, fetched.messages, strict=True)]
+                    profiles.update(zip(map(id, filter(None, records)), made, strict=True))
                     offsets[fetched.partition] = fetched.end
             if offsets:
-                await self._commit(messages, items, offsets)
+                await self._commit(messages, items, offsets, profiles)
         if first := next((fetched.messages[0] for fetched in taken if fetched.messages), None):
             metrics.LATENCY.observe(max(0, time.time() - first.timestamp / 1000))
-
-    async def decode_ahead(self, waiting: Iterable[Fetched]) -> None:
-        """Until cancelled. It fills the time that a commit waits for the broker, in steps too short to delay it."""
-        while True:
-            if fetched := next((each for each in waiting if len(each.decoded) < len(each.messages)), None):
-                done = len(fetched.decoded)
-                fetched.decoded += map(self._decode, fetched.messages[done : done + _DECODED_AT_ONCE])
-            await asyncio.sleep(0 if fetched else _PAUSE_SECONDS)
 
     def _decode(self, message: ConsumerRecord) -> Item:
         try:
@@ -70,23 +63,25 @@ class Applier:
         except Exception as error:
             return _rejected(message, error)
 
-    async def _commit(self, messages: list[ConsumerRecord], items: list[Item], offsets: Offsets) -> None:
+    async def _commit(
+        self, messages: list[ConsumerRecord], items: list[Item], offsets: Offsets, profiles: Profiled
+    ) -> None:
         """If a stage raises, each half is tried by itself, until the message at fault stands alone."""
         rejects = [item for item in items if type(item) is Reject]
         try:
-            await self._committer.write(lambda engine: _batch(engine, messages, items), offsets, rejects)
+            await self._committer.write(lambda engine: _batch(engine, messages, items, profiles), offsets, rejects)
         except _NOT_THE_MESSAGE:
             raise
         except Exception as error:
             if len(rejects) == len(items):
                 raise
             if len(items) == 1:
-                await self._commit(messages, [_rejected(messages[0], error)], offsets)
+                await self._commit(messages, [_rejected(messages[0], error)], offsets, {})
                 return
             half = len(items) // 2
             reached = {TopicPartition(each.topic, each.partition): each.offset + 1 for each in messages[:half]}
-            await self._commit(messages[:half], items[:half], reached)
-            await self._commit(messages[half:], items[half:], offsets)
+            await self._commit(messages[:half], items[:half], reached, profiles)
+            await self._commit(messages[half:], items[half:], offsets, profiles)
             return
         self._vitals.applied(len(items), len(rejects))
         metrics.MESSAGES.inc(len(items))
@@ -102,12 +97,12 @@ class Applier:
             )
 
 
-def _batch(engine: Engine, messages: list[ConsumerRecord], items: list[Item]) -> Batch | None:
+def _batch(engine: Engine, messages: list[ConsumerRecord], items: list[Item], profiles: Profiled) -> Batch | None:
     changes = [item for item in items if isinstance(item, Change)]
     decisions = [item for item in items if type(item) is Decision]
-    if any(debezium.may_omit_values(message.value) for message in messages):
+    if debezium.may_omit_values([message.value for message in messages]):
         changes = _filled(engine, changes)
-    return Batch(changes, decisions=decisions) if changes or decisions else None
+    return Batch(changes, decisions, profiles=profiles) if changes or decisions else None
 
 
 def _filled(engine: Engine, changes: list[Change]) -> list[Change]:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -84,8 +84,9 @@ def _convert(value: Any, logical_type: str, column: Row) -> Any:
     return value
 
 
-def may_omit_values(value: bytes | None) -> bool:
-    return value is not None and (_MARKER in value or _UNAVAILABLE[1].encode() in value)
+def may_omit_values(messages: Iterable[bytes | None]) -> bool:
+    joined = b"".join(filter(None, messages))
+    return any(marker.encode() in joined for marker in _UNAVAILABLE)
 
 
 def keys_with_omissions(changes: list[Change]) -> set[str]:

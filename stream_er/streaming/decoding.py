@@ -1,6 +1,7 @@
 """From a Kafka message to a record, a deletion or a decision. Anything else raises `InputError` with the reason."""
 
 import hashlib
+from collections.abc import Sequence
 
 import msgspec
 from aiokafka import ConsumerRecord
@@ -15,6 +16,14 @@ from stream_er.streaming.messages import PLAIN_HEADER, VERSION_HEADER, decode_ob
 from stream_er.streaming.topics import Topics
 
 
+class Encoded(msgspec.Struct, gc=False):
+    """The parts of a message that say what it means."""
+
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes]]
+
+
 class Decoder:
     """Reads the messages of one topic of records."""
 
@@ -26,7 +35,7 @@ class Decoder:
         self._fallback_source = None if topic == Topics(settings).records else topic
         self._source = self._input.source_name or self._fallback_source
 
-    def __call__(self, message: ConsumerRecord) -> Change:
+    def __call__(self, message: ConsumerRecord | Encoded) -> Change:
         name = _key_text(message.key) if message.key else None
         headers = dict(message.headers)
         version = _header_version(headers[VERSION_HEADER]) if VERSION_HEADER in headers else None

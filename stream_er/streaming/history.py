@@ -79,7 +79,7 @@ def decode_history(messages: Sequence[ConsumerRecord], settings: Settings) -> tu
             items.append(decoders[message.topic](message))
         except InputError:
             continue
-    if any(debezium.may_omit_values(message.value) for message in messages):
+    if debezium.may_omit_values(message.value for message in messages):
         filled = iter(debezium.fill_omitted([item for item in items if isinstance(item, Change)], lambda _: None))
         items = [next(filled) if isinstance(item, Change) else item for item in items]
     return items, len(messages) - len(items)

@@ -1,17 +1,21 @@
 """The messages that were fetched and not yet applied: each once, in order, and only so many."""
 
 import asyncio
-from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from itertools import pairwise
 
 from aiokafka import ConsumerRecord, TopicPartition
 from msgspec import Struct
 
+from stream_er.records import Record
 from stream_er.streaming.checkpoint import Offsets
 
 BATCH_MESSAGES = 16_000
 _BATCH_BYTES = 8 << 20
+_PIECE = 2_000  # messages; a batch is made of whole pieces, and must be small while the model is young
+
+Prepared = tuple[list[Record | None], list[bytes]]
+"""The record of each message, if it is known to hold one, and the profile of each of those records."""
 
 
 class Fetched(Struct):
@@ -21,20 +25,26 @@ class Fetched(Struct):
     start: int
     end: int
     messages: list[ConsumerRecord]
-    decoded: list[Any] = []
-    """What the first of the messages say, if there was time to read them while they waited."""
+    ahead: asyncio.Task[Prepared | None] | None = None
+    """Reads the messages while they wait."""
 
     def size(self) -> int:
         return sum([message.serialized_value_size + message.serialized_key_size for message in self.messages])
+
+    def pieces(self) -> Iterator["Fetched"]:
+        bounds = [self.start, *(message.offset for message in self.messages[_PIECE::_PIECE]), self.end]
+        for number, (start, end) in enumerate(pairwise(bounds)):
+            yield Fetched(self.partition, start, end, self.messages[number * _PIECE : (number + 1) * _PIECE])
 
 
 class Inbox:
     def __init__(self, offsets: Offsets) -> None:
         self.offsets = dict(offsets)
         """Where fetching must go on."""
-        self._waiting: deque[tuple[Fetched, int]] = deque()
+        self._waiting: list[tuple[Fetched, int]] = []
+        self._count = self._bytes = 0
         self.limit = BATCH_MESSAGES
-        """How many messages may wait."""
+        """The messages of a full batch. Two batches may wait, so that the second can be read ahead."""
         self._arrived, self._room = asyncio.Event(), asyncio.Event()
 
     def __bool__(self) -> bool:
@@ -44,7 +54,7 @@ class Inbox:
         return (fetched for fetched, _ in self._waiting)
 
     async def put(self, fetched: Fetched) -> None:
-        while self._full():
+        while self._count > 2 * self.limit or self._bytes > 2 * _BATCH_BYTES:
             self._room.clear()
             await self._room.wait()
         # A rebalance drops what is on its way here and fetches again, so a list may repeat messages.
@@ -54,13 +64,21 @@ class Inbox:
             if fetched.start < expected:
                 fetched.messages = [message for message in fetched.messages if message.offset >= expected]
             self.offsets[fetched.partition] = fetched.end
-            self._waiting.append((fetched, fetched.size()))
+            for piece in fetched.pieces():
+                self._waiting.append((piece, size := piece.size()))
+                self._count, self._bytes = self._count + len(piece.messages), self._bytes + size
             self._arrived.set()
 
     def take(self) -> list[Fetched]:
-        """Whatever has arrived."""
-        taken = list(self)
-        self._waiting.clear()
+        """Whatever has arrived, up to a full batch."""
+        taken, count, size = list[Fetched](), 0, 0
+        for piece, its_size in self._waiting:
+            if taken and (count + len(piece.messages) > self.limit or size + its_size > _BATCH_BYTES):
+                break
+            taken.append(piece)
+            count, size = count + len(piece.messages), size + its_size
+        del self._waiting[: len(taken)]
+        self._count, self._bytes = self._count - count, self._bytes - size
         self._arrived.clear()
         self._room.set()
         return taken
@@ -71,7 +89,3 @@ class Inbox:
         await self._arrived.wait()
         self._arrived.clear()
         timer.cancel()
-
-    def _full(self) -> bool:
-        count = sum(len(fetched.messages) for fetched in self)
-        return count >= self.limit or sum(size for _, size in self._waiting) >= _BATCH_BYTES

@@ -1,12 +1,11 @@
 """What a worker does next: input comes first, and repairs after a new model fill the gaps."""
 
-import asyncio
 import time
-from contextlib import ExitStack
 
 from stream_er.batch import Batch
 from stream_er.engine import Engine
 from stream_er.store.facts import read_facts
+from stream_er.streaming.ahead import ReadAhead
 from stream_er.streaming.applying import Applier
 from stream_er.streaming.commit import Committer
 from stream_er.streaming.inbox import BATCH_MESSAGES, Inbox
@@ -20,8 +19,8 @@ _POLL_SECONDS = 0.05
 
 
 class Scheduler:
-    def __init__(self, inbox: Inbox, applier: Applier, committer: Committer) -> None:
-        self._inbox, self._applier, self._committer = inbox, applier, committer
+    def __init__(self, inbox: Inbox, ahead: ReadAhead, applier: Applier, committer: Committer) -> None:
+        self._inbox, self._ahead, self._applier, self._committer = inbox, ahead, applier, committer
         self._applied_at = time.monotonic()
         self._batch_size = self._regrouped = 0
         self._piece: Batch | None = None
@@ -46,10 +45,8 @@ class Scheduler:
         started, taken = time.monotonic(), self._inbox.take()
         self._batch_size = sum(len(fetched.messages) for fetched in taken)
         is_behind = self._batch_size >= _BACKLOG
-        with ExitStack() as meanwhile:
-            if is_behind:
-                meanwhile.callback(asyncio.create_task(self._applier.decode_ahead(self._inbox)).cancel)
-            await self._applier.apply(taken)
+        self._ahead.begin(self._inbox)
+        await self._applier.apply(taken)
         self._applied_at = time.monotonic()
         share = _INDEX_SHARE if self._indexing and is_behind else _REPAIR_SHARE
         self._owed += (self._applied_at - started) * share / (1 - share)

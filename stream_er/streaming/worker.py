@@ -17,6 +17,7 @@ from stream_er.errors import StateError
 from stream_er.settings import Settings
 from stream_er.store.database import Store
 from stream_er.streaming.agents import Stages
+from stream_er.streaming.ahead import ReadAhead
 from stream_er.streaming.answering import Answerer
 from stream_er.streaming.app import add_receiver, create_app
 from stream_er.streaming.applying import Applier
@@ -88,7 +89,9 @@ class Worker(Running):
         app = create_app(settings, batch_consumer(self._inbox, self._vitals.polled, self.stop))
         add_receiver(app, topics, self._inbox, self.stop)
         self.committer = self._committer(engine, publisher, checkpoint, Stages(app, engine).run, self.stop)
-        scheduler = Scheduler(self._inbox, Applier(settings, self.committer, self._vitals), self.committer)
+        ahead = ReadAhead(settings)
+        resources.callback(ahead.stop)
+        scheduler = Scheduler(self._inbox, ahead, Applier(settings, self.committer, self._vitals), self.committer)
         self._trainer = Trainer(settings, self.committer)
         resources.callback(self._trainer.stop)
 

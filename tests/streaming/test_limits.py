@@ -100,7 +100,17 @@ async def test_a_full_inbox_holds_the_consumer_back() -> None:
     while not fetching.done() or inbox:
         await asyncio.sleep(0)
         sizes.append(sum(len(fetched.messages) for fetched in inbox.take()))
-    assert (sum(sizes), max(sizes)) == (100, 9)
+    assert (sum(sizes), max(sizes)) == (100, 8)
+
+
+async def test_a_long_list_is_taken_in_batches_that_end_where_the_next_begins() -> None:
+    partition, inbox = TopicPartition("er.records", 0), Inbox({})
+    messages = [ConsumerRecord(*partition, at, 0, 0, None, b"", None, -1, 0, ()) for at in range(0, 10_000, 2)]
+    inbox.limit = 2_500
+    await inbox.put(Fetched(partition, 0, 10_001, messages))
+    taken = [inbox.take() for _ in range(3)]
+    assert [batch[-1].end for batch in taken] == [4_000, 8_000, 10_001]
+    assert [message for batch in taken for piece in batch for message in piece.messages] == messages
 
 
 def test_a_consumer_that_stops_polling_has_stalled(monkeypatch: pytest.MonkeyPatch) -> None:
