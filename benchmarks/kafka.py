@@ -105,7 +105,7 @@ class Rig:
         consumer = Consumer(client | {"group.id": "benchmark", "enable.auto.commit": False, "fetch.wait.max.ms": 100})
         _, end = consumer.get_watermark_offsets(TopicPartition("er.matches", 0))
         consumer.assign([TopicPartition("er.matches", 0, end)])
-        producer = Producer(client | {"linger.ms": 0})
+        producer = Producer(client | {"linger.ms": 0, "queue.buffering.max.messages": 0})
         producer.list_topics("er.records")
         model, start = self.until("healthy")["model"], time.perf_counter() + 0.3
         intended = {key.decode(): start + number / rate for number, (key, _) in enumerate(messages)}

@@ -151,10 +151,10 @@ class Parts:
             report("Kafka, json, historical-50k into an empty collection", per_second(figures) + settled)
 
     def latency(self) -> None:
-        rows = book(STORED + 110_000, self._seed, self._names)
+        rows = book(STORED + 180_000, self._seed, self._names)
         with rig(stored=islice(rows, STORED)) as running:
             quiet, busy = running.encode(islice(rows, 30_000)), running.encode(rows)
-            for what, messages in (("30 s", quiet), ("80 s of training and roll-out", busy)):
+            for what, messages in (("30 s", quiet), ("150 s of training and roll-out", busy)):
                 figures = running.latency(messages, 1000, retrain=messages is busy)
                 report(f"record to match event at 1,000/s, {what}", LATENCY.format(**figures))
 
